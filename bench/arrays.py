@@ -1,0 +1,51 @@
+"""Array operations that ratings need at sizes where the obvious ones are slow."""
+
+import json
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bench.storage import atomic
+
+
+def stable_order(keys: np.ndarray) -> np.ndarray:
+    """A stable argsort of non-negative integers."""
+    position_bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + position_bits > 63:
+        return np.argsort(keys, kind="stable")
+    # A plain sort is vectorised and an argsort is not, so the position rides in the low bits.
+    packed = keys.astype(np.int64)
+    packed <<= position_bits
+    packed |= np.arange(len(keys), dtype=np.uint32)
+    packed.sort()
+    packed &= (1 << position_bits) - 1
+    return packed
+
+
+def offsets(counts: np.ndarray) -> np.ndarray:
+    """Where each group starts, and the last one ends, when groups of these sizes lie end to end."""
+    return np.concatenate(([0], np.cumsum(counts, dtype=np.int64)))
+
+
+def save_arrays(path: Path, facts: dict[str, Any], **arrays: Any) -> None:
+    """Write arrays and JSON facts as one file, or not at all."""
+    present = {name: array for name, array in arrays.items() if array is not None}
+    with atomic(path) as partial, partial.open("wb") as stream:
+        np.savez(stream, facts=np.frombuffer(json.dumps(facts).encode(), np.uint8), **present)
+
+
+def load_arrays(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]] | None:
+    """What `save_arrays` wrote, or None if the file is absent or fails its CRC checks."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            arrays = {}
+            for member in archive.infolist():
+                with archive.open(member) as stream:
+                    arrays[member.filename.removesuffix(".npy")] = np.lib.format.read_array(stream)
+                    if stream.read(1) or member.comment:  # a damaged length would hide data from the CRC
+                        return None
+        return json.loads(arrays.pop("facts").tobytes()), arrays
+    except Exception:  # damage surfaces as any of a dozen types, and all mean the same
+        return None

@@ -1,0 +1,30 @@
+"""The error that users are meant to read."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from importlib.util import find_spec
+
+
+class BenchError(ValueError):
+    """A wrong call or bad input. The command line prints it as one line and exits with 2."""
+
+
+def unknown(kind: str, name: str, choices: Iterable[str]) -> BenchError:
+    """An error for a name that is not among the choices, naming the nearest one."""
+    by_lower = {choice.lower(): choice for choice in choices}
+    if not by_lower:
+        return BenchError(f"unknown {kind} {name!r}; there are none")
+    if close := get_close_matches(name.lower(), by_lower, n=1, cutoff=0.55):
+        return BenchError(f"unknown {kind} {name!r}; did you mean {by_lower[close[0]]!r}?")
+    return BenchError(f"unknown {kind} {name!r}; choose from {', '.join(by_lower.values())}")
+
+
+def require_extra(module: str, extra: str) -> None:
+    if find_spec(module) is None:
+        raise BenchError(f'--{extra} needs {module}: run pip install ".[{extra}]" in the bench source folder')
+
+
+def one_line(text: str, limit: int = 400) -> str:
+    """Foreign text made safe for a terminal or a table cell."""
+    line = " ".join("".join(c if c.isprintable() else " " for c in text[: 4 * limit]).split())
+    return line if len(line) <= limit else line[: limit - 3] + "..."

@@ -1,0 +1,102 @@
+"""Helpers that several test files share."""
+
+import io
+import subprocess
+import sys
+import textwrap
+from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+
+import bench
+from bench import Ratings
+from bench.cli import main
+from bench.scoring.errors import errors, settle
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def make_ratings(users=80, items=40, density=0.6, seed=0, scale=(-10, 10)):
+    """Synthetic ratings with biases and two tastes, to two decimals."""
+    rng = np.random.default_rng(seed)
+    u, i = np.nonzero(rng.random((users, items)) < density)
+    p, q = rng.normal(size=(users, 3)), rng.normal(size=(items, 3))
+    signal = p[u, 0] + q[i, 0] + (p[u, 1:] * q[i, 1:]).sum(axis=1) + rng.normal(0, 0.5, len(u))
+    values = np.round(np.interp(signal, (-4.5, 4.5), scale), 2) + 0.0
+    return Ratings(u, i, values, np.arange(users), np.arange(items), scale)
+
+
+def from_rows(*rows, **options):
+    return bench.load(pd.DataFrame(rows, columns=["user", "item", "rating"]), quiet=True, **options)
+
+
+def triples(ratings):
+    return sorted((str(u), str(i), r) for u, i, r in ratings.to_frame()[["user", "item", "rating"]].to_numpy(object))
+
+
+def predictions(model, train, test):
+    model.fit(train)
+    return model.predict(test.users, test.items)
+
+
+def score(model, train, test):
+    return errors(settle(predictions(model, train, test), train.mean, train.scale), test.values)
+
+
+def dense(ratings):
+    matrix = np.full((ratings.n_users, ratings.n_items), np.nan)
+    matrix[ratings.users, ratings.items] = ratings.values
+    return matrix
+
+
+def plugin(name, fit="pass", predict="return np.full(len(users), self.mean)", top="", folder="."):
+    """Write a plug-in file. Its `fit` body is on line 11."""
+    path = Path(folder) / f"{name}.py"
+    path.parent.mkdir(exist_ok=True)
+    source = f"""\
+        import os, sys, time
+        import numpy as np
+        from bench import Algorithm
+        {top}
+
+        class Model(Algorithm):
+            name = {name!r}
+
+            def fit(self, train):
+                self.mean = train.mean
+                {fit}
+
+            def predict(self, users, items):
+                {predict}
+        """
+    path.write_text(textwrap.dedent(source))
+    return str(path)
+
+
+def cli(*arguments):
+    """The command line, in this process."""
+    out, err, status = io.StringIO(), io.StringIO(), None
+    with patch.object(sys, "argv", ["bench", *map(str, arguments)]), redirect_stdout(out), redirect_stderr(err):
+        try:
+            main()
+        except SystemExit as stop:
+            status = stop.code
+    return SimpleNamespace(status=status, out=out.getvalue(), err=err.getvalue())
+
+
+def start(*arguments, **options):
+    """The command line, in a process of its own."""
+    pipe = subprocess.PIPE
+    return subprocess.Popen([sys.executable, "-m", "bench", *arguments], stdout=pipe, stderr=pipe, text=True, **options)
+
+
+def run(*algorithms, **options):
+    return bench.run(*algorithms, **{"quiet": True, "timing_budget": 0, **options})
+
+
+def rows(results):
+    return results.accuracy.set_index("algorithm")
