@@ -1,0 +1,29 @@
+"""Keep named data sets once they are parsed."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from bench.arrays import load_arrays, save_arrays
+from bench.ratings import Origin, Ratings
+from bench.storage import cache_folder, digest
+
+
+def cached(name: str, key: object, build: Callable[[], Ratings]) -> Ratings:
+    """What `build` returned for this key and this reader source; damaged entries are built again."""
+    source = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
+    path, stamp = cache_folder("data") / f"{name}-{digest(key)[:12]}.npz", digest(key, source)
+    if (entry := load_arrays(path)) and entry[0]["stamp"] == stamp:
+        facts, arrays = entry
+        ids = {n: np.array(v, object if isinstance(v[0], str) else np.int64) for n, v in facts["ids"].items()}
+        origin = Origin(**{**facts["origin"], "set_aside": tuple(facts["origin"]["set_aside"])})
+        return Ratings(**arrays, **ids, scale=tuple(facts["scale"]), origin=origin)
+    ratings = build()
+    labels = {"user_ids": ratings.user_ids.tolist(), "item_ids": ratings.item_ids.tolist()}
+    facts = {"stamp": stamp, "ids": labels, "scale": ratings.scale, "origin": asdict(ratings.origin)}
+    with suppress(OSError):  # a full disk costs only the next parse
+        save_arrays(path, facts, **{n: getattr(ratings, n) for n in ("users", "items", "values", "times")})
+    return ratings

@@ -1,0 +1,96 @@
+"""`bench.load`: ratings from a name, a card, a file or an object in memory."""
+
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from bench.data.assemble import stack_users
+from bench.data.cache import cached
+from bench.data.cards import Card, card_paths, read_card
+from bench.data.download import locate
+from bench.data.options import ReadOptions
+from bench.data.synthetic import generate
+from bench.errors import BenchError, one_line, unknown
+from bench.ratings import Origin, Ratings
+from bench.storage import missing_path
+
+DEFAULT_DATA = "jester-2k"
+
+
+def load(
+    source: Any = DEFAULT_DATA,
+    *,
+    scale: str | Sequence[float] | None = None,
+    columns: str | Sequence[str | int] | None = None,
+    layout: str | None = None,
+    missing: str | float | Sequence[str | float] | None = None,
+    dates: str | None = None,
+    member: str | None = None,
+    quiet: bool = False,
+) -> Ratings:
+    """Load a named data set, a card, a file, a DataFrame, a NumPy matrix or a SciPy sparse matrix.
+
+    One line on standard error says what was understood, unless `quiet`. The other options
+    settle what a file leaves ambiguous; docs/data.md describes them.
+    """
+    ratings = read(source, ReadOptions.parse(scale, columns, layout, missing, dates, member))
+    if not quiet:
+        print(one_line(repr(ratings), 1000), file=sys.stderr)
+    return ratings
+
+
+def read(source: Any, options: ReadOptions) -> Ratings:
+    if isinstance(source, Ratings):
+        return _on_scale(source, options.scale)
+    if not isinstance(source, str | os.PathLike):
+        from bench.data.readers.objects import read_object
+
+        return read_object(source, options)
+    cards, path = card_paths(), Path(source).expanduser()
+    if source in cards:
+        return _from_card(read_card(cards[str(source)]), options)
+    if not path.exists():
+        raise missing_path("data", path, list(cards))
+    if path.suffix == ".toml":
+        return _from_card(read_card(path), options)
+    return _from_file(path, str(source), options)
+
+
+def _on_scale(ratings: Ratings, scale: tuple[float, float] | None) -> Ratings:
+    if scale is None:
+        return ratings
+    for value in (ratings.values.min(), ratings.values.max()):
+        if not scale[0] <= value <= scale[1]:
+            raise BenchError(f"{ratings.origin.name} has a rating of {value:g}, outside --scale")
+    return replace(ratings, scale=scale, origin=replace(ratings.origin, scale_declared=True))
+
+
+def _from_file(path: Path, name: str, options: ReadOptions) -> Ratings:
+    from bench.data.readers.files import read_file
+
+    return read_file(path, name, options)
+
+
+def _from_card(card: Card, typed: ReadOptions) -> Ratings:
+    options = typed.over(card.options)
+    if card.parts:
+        parts = [_from_card(_part(card, name), options) for name in card.parts]
+        return stack_users(parts, Origin(card.name, f"{len(parts)} parts"))
+    if card.synthetic:
+        made = cached(card.name, card.synthetic, lambda: generate(**card.synthetic))
+        return _on_scale(replace(made, origin=replace(made.origin, name=card.name)), options.scale)
+    if not card.sha256:  # nothing says that the file is still the one that was parsed
+        return _from_file(locate(card), card.name, options)
+    return cached(card.name, (card.sha256, options), lambda: _from_file(locate(card), card.name, options))
+
+
+def _part(card: Card, name: str) -> Card:
+    cards = card_paths()
+    if name not in cards:
+        raise unknown(f"part of {card.name}", name, cards)
+    if (part := read_card(cards[name])).parts:
+        raise BenchError(f"{card.path}: the part {name} has parts of its own")
+    return part

@@ -1,0 +1,153 @@
+"""Turn columns of cells into ids and ratings. Each distinct cell is looked at once."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bench.data.options import ReadOptions
+from bench.errors import BenchError, one_line
+
+_BLANKS = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", ".", "\\n", "–", "—"]
+_NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
+_USUAL_CODES = (99, -99, 999, -999, 9999, -9999, 99999, -99999, -9, -1)
+_LARGEST_RATING = 1e12  # squares and float32 tables must stay finite
+
+Place = Callable[[int], str]
+
+
+def is_blank(cell: str) -> bool:
+    return cell.lower() in _BLANKS
+
+
+def number_in(cell: str) -> float | None:
+    plain = cell.replace(",", ".").replace("−", "-")
+    return float(plain) if re.match(_NUMBER, plain) else None
+
+
+def distinct(column: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """A column's distinct cells, as trimmed text unless they are numbers or dates, and each row's index into them."""
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    if pa.types.is_nested(column.type):
+        column = pa.array([str(cell) for cell in column.to_pylist()], pa.string())
+    if pa.types.is_float16(column.type):
+        column = column.cast(pa.float32())
+    if not (is_numeric(column) or pa.types.is_temporal(column.type)):
+        column = column.cast(pa.string())
+    encoded = column.dictionary_encode(null_encoding="encode")
+    cells = encoded.dictionary
+    if pa.types.is_string(cells.type):
+        cells = pc.utf8_trim_whitespace(cells.fill_null(""))
+    return cells, encoded.indices.to_numpy()
+
+
+def is_numeric(column: pa.Array) -> bool:
+    return bool(pa.types.is_integer(column.type) or pa.types.is_floating(column.type))
+
+
+def first_row(bad_cells: np.ndarray, index: np.ndarray) -> int:
+    return int(bad_cells[index].argmax())
+
+
+class Ids:
+    """Gives ids provisional codes, batch by batch. Text stays exactly as typed."""
+
+    def __init__(self) -> None:
+        self.labels: list[pa.Array] = []
+        self.indices: list[np.ndarray] = []
+
+    def read(self, column: pa.Array) -> tuple[pa.Array, np.ndarray, np.ndarray]:
+        """The distinct labels, each row's index into them, and which rows are empty."""
+        cells, index = distinct(column)
+        empty = cells.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
+        if is_numeric(cells):
+            numbers = pc.if_else(empty, pa.scalar(0, cells.type), cells).to_numpy()
+            if (np.abs(numbers) < 2**63).all() and not (numbers % 1).any():
+                return pa.array(numbers.astype(np.int64)), index, empty[index]
+        cells = cells.cast(pa.string()).fill_null("")
+        return cells, index, (empty | pc.equal(cells, "").to_numpy(zero_copy_only=False))[index]
+
+    def add(self, labels: pa.Array, index: np.ndarray) -> None:
+        self.labels.append(labels)
+        self.indices.append(index)
+
+    def finish(self) -> tuple[np.ndarray, np.ndarray]:
+        """Every row's code, and the ids."""
+        mixed = len({labels.type for labels in self.labels}) > 1
+        merged = pa.concat_arrays([part.cast(pa.string()) if mixed else part for part in self.labels])
+        merged = merged.dictionary_encode()
+        codes = np.split(merged.indices.to_numpy(), np.cumsum([len(part) for part in self.labels]))
+        rows = np.concatenate([part[index] for part, index in zip(codes, self.indices, strict=False)])
+        self.labels, self.indices = [], []
+        return rows, merged.dictionary.to_numpy(zero_copy_only=False)
+
+
+class Values:
+    """Reads ratings, with NaN for a missing one, and refuses what cannot be a rating."""
+
+    def __init__(self, options: ReadOptions):
+        self.options = options
+        words = [word for word in options.missing or () if word.lower() != "none"]
+        self.blanks = pa.array([*_BLANKS, *(word.lower() for word in words)])
+        self.codes = [code for code in map(number_in, words) if code is not None]
+        self.suspects: dict[float, str] = {}  # where each usual missing-value code first stands
+        self.comma_doubt = ""
+        self.comma_is_decimal = options.scale is not None
+
+    def read(self, column: pa.Array, place: Place) -> np.ndarray:
+        cells, index = distinct(column)
+        if pa.types.is_float32(cells.type) or not is_numeric(cells):  # by way of text, float32 0.1 stays 0.1
+            numbers = self._parse(cells.cast(pa.string()).fill_null(""), index, place)
+        else:
+            numbers = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        numbers = np.where(np.isin(numbers, self.codes), np.nan, numbers + 0.0)
+        low, high = self.options.scale or (-_LARGEST_RATING, _LARGEST_RATING)
+        if (outside := (numbers < low) | (numbers > high)).any():
+            row = first_row(outside, index)
+            value = f"{numbers[index[row]]:g}"
+            cause = f"is outside the scale {low:g} to {high:g}" if self.options.scale else "is too large"
+            raise BenchError(
+                f"{place(row)}: the rating {value} {cause}; if it means 'not rated', say --missing={value}"
+            )
+        if self.options.scale is None and self.options.missing is None:
+            for code in set(numbers[np.isin(numbers, _USUAL_CODES)].tolist()) - set(self.suspects):
+                self.suspects[code] = place(first_row(numbers == code, index))
+        return numbers[index]
+
+    def _parse(self, cells: pa.Array, index: np.ndarray, place: Place) -> np.ndarray:
+        plain = pc.replace_substring(pc.replace_substring(cells, ",", "."), "−", "-")
+        is_number = pc.match_substring_regex(plain, _NUMBER)
+        is_known = pc.or_(is_number, pc.is_in(pc.utf8_lower(cells), self.blanks)).to_numpy(zero_copy_only=False)
+        if not is_known.all():
+            row = first_row(~is_known, index)
+            value = one_line(cells[index[row]].as_py(), 40)
+            raise BenchError(
+                f"{place(row)}: {value!r} is not a rating; if it means 'not rated', name it with --missing"
+            )
+        if not self.comma_is_decimal and (commas := pc.sum(pc.match_substring(cells, ",")).as_py()):
+            grouped = pc.match_substring_regex(cells, r"^-?[1-9]\d{0,2},\d{3}$").to_numpy(zero_copy_only=False)
+            self.comma_is_decimal = commas > grouped.sum()
+            row = first_row(grouped, index)
+            self.comma_doubt = self.comma_doubt or f"{place(row)}: {cells[index[row]].as_py()!r}"
+        return pc.if_else(is_number, plain, None).cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+    def check_whole(self, values: np.ndarray) -> None:
+        """Refuse what only the whole column shows to be ambiguous."""
+        if self.comma_doubt and not self.comma_is_decimal:
+            raise BenchError(f"{self.comma_doubt} may have a decimal or a thousands comma; --scale makes it decimal")
+        for code, place in self.suspects.items():
+            others = values[~np.isin(values, [c for c in self.suspects if c == code or abs(c) >= 99])]
+            if len(others) and _stands_apart(code, others.min(), others.max()):
+                raise BenchError(
+                    f"{place}: {code:g} looks like a code for 'not rated', as the other values run from "
+                    f"{others.min():g} to {others.max():g}; say --missing={code:g}, or give a --scale that holds it"
+                )
+
+
+def _stands_apart(code: float, low: float, high: float) -> bool:
+    if code in (-1, -9):
+        return low >= 0 and high >= 3
+    return abs(code) > 2 * max(abs(low), abs(high))

@@ -1,0 +1,117 @@
+"""Typed input: Parquet, DataFrames, and NumPy and SciPy matrices."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+
+from bench.data.options import ReadOptions
+from bench.data.readers.layout import role_of
+from bench.data.readers.limits import check_limit
+from bench.data.readers.read import read_table
+from bench.data.readers.sheets import as_text
+from bench.data.readers.table import Batch, Row, Table
+from bench.errors import BenchError
+from bench.ratings import Ratings
+
+_BATCH_CELLS, _HEAD_ROWS = 2**22, 20
+
+
+def read_object(source: Any, options: ReadOptions) -> Ratings:
+    import pandas as pd
+
+    if hasattr(source, "tocoo"):
+        cells = source.tocoo()
+        frame = pd.DataFrame({"user": cells.row, "item": cells.col, "rating": cells.data})
+        return read_table(_frame_table(frame, "sparse matrix"), options)
+    if isinstance(source, np.ndarray) and source.ndim == 2:
+        if source.shape[1] in (3, 4) and not (options.layout or options.columns):
+            raise BenchError("an array this narrow may be rows of user, item, rating: say layout='long' or 'matrix'")
+        check_limit("matrix cells", source.size, "the array")
+        frame = pd.DataFrame(source)
+        if options.layout in ("long", "jester") or options.columns:
+            return read_table(_frame_table(frame, "array"), options)
+        return read_table(_frame_table(frame, "array", labelled=True), replace(options, layout="wide"))
+    if isinstance(source, pd.Series):
+        source = source.to_frame()
+    if not isinstance(source, pd.DataFrame):
+        kinds = "a name, a path, a DataFrame, a 2-D array or a sparse matrix"
+        raise BenchError(f"cannot load a {type(source).__name__}; give {kinds}")
+    if any(source.index.names):
+        labelled = not set(source.index.names) & set(source.columns)
+    else:
+        is_long = options.columns or options.layout in ("long", "jester") or _is_bare(source) and source.shape[1] <= 4
+        labelled = options.layout == "wide" or not is_long
+        labelled &= not any(role_of(str(name)) for name in source.columns)
+    if options.layout == "matrix":
+        labelled, options = True, replace(options, layout="wide")
+    return read_table(_frame_table(source, "DataFrame", labelled), options)
+
+
+def _is_bare(frame: Any) -> bool:
+    return list(frame.columns) == list(range(frame.shape[1]))
+
+
+def _frame_table(frame: Any, name: str, labelled: bool = False) -> Table:
+    """With `labelled`, the index becomes the first columns."""
+    levels = range(frame.index.nlevels if labelled else 0)
+    series = [*map(frame.index.get_level_values, levels), *(frame.iloc[:, n] for n in range(frame.shape[1]))]
+    labels = [label[-1] if isinstance(label, tuple) else label for label in frame.columns]
+    names = [*(frame.index.names[level] for level in levels), *labels]
+    columns = [_arrow_column(column) for column in series]
+    step = max(1, _BATCH_CELLS // max(1, len(columns)))
+
+    def batches(wanted: Sequence[int]) -> Iterator[list[pa.Array]]:
+        for start in range(0, len(frame), step):
+            yield [columns[column].slice(start, step) for column in wanted]
+
+    table = _typed_table(name, "in memory", [as_text(label) for label in names], batches, len(frame))
+    if _is_bare(frame) and not labelled:
+        table.head, table.has_header = table.head[1:], False
+    return table
+
+
+def _arrow_column(column: Any) -> pa.Array:
+    try:
+        array = pa.array(column, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError):  # mixed types
+        array = pa.array([as_text(cell) for cell in column], mask=np.asarray(column.isna()))
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def parquet_table(stream: IO[bytes], name: str) -> Table:
+    from pyarrow.parquet import ParquetFile
+
+    file = ParquetFile(stream)
+    groups = range(file.num_row_groups)
+    check_limit("rows", file.metadata.num_rows, name)
+    check_limit("unpacked bytes", sum(file.metadata.row_group(n).total_byte_size for n in groups), name)
+    # pandas stores its index last, and a labelled matrix needs it first.
+    index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+    names = sorted(file.schema_arrow.names, key=lambda column: column not in index)
+
+    def batches(wanted: Sequence[int]) -> Iterator[list[pa.Array]]:
+        chosen = [names[column] for column in wanted]
+        for batch in file.iter_batches(max(1, _BATCH_CELLS // len(names)), columns=chosen):
+            yield [batch.column(column) for column in chosen]
+
+    shown = ["" if column.startswith("__index_level_") else column for column in names]
+    return _typed_table(name, "Parquet", shown, batches, file.metadata.num_rows)
+
+
+def _typed_table(
+    name: str, form: str, names: list[str], batches: Callable[[Sequence[int]], Iterable[list[pa.Array]]], rows: int
+) -> Table:
+    check_limit("rows", rows, name)
+    start = [column[:_HEAD_ROWS].to_pylist() for column in next(iter(batches(range(len(names)))), [])]
+    head = [Row(line, [as_text(cell) for cell in cells]) for line, cells in enumerate(zip(*start, strict=True), 1)]
+
+    def body(first_line: int, width: int, wanted: Sequence[int]) -> Iterator[Batch]:
+        line = 1
+        for columns in batches(wanted):
+            yield Batch(columns, line.__add__)
+            line += len(columns[0])
+
+    return Table(name, form, [Row(0, [label.strip() for label in names]), *head], body, rows, "row", has_header=True)

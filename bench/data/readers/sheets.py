@@ -1,0 +1,82 @@
+"""Excel and OpenDocument workbooks."""
+
+import io
+import re
+import zipfile
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import IO, Any
+
+import pyarrow as pa
+from python_calamine import CalamineWorkbook
+
+from bench.data.readers.limits import LIMITS, check_limit
+from bench.data.readers.table import HEAD_ROWS, Batch, Row, Table
+from bench.errors import BenchError, unknown
+
+
+def sheet_table(stream: IO[bytes], name: str, member: str | None, archive: zipfile.ZipFile | None = None) -> Table:
+    if archive:
+        _check_extent(archive, name)
+    stream.seek(0)
+    content = stream.read(LIMITS["unpacked workbook bytes"] + 1)
+    check_limit("unpacked workbook bytes", len(content), name)
+    try:
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        title = _choose_sheet(workbook, name, member)
+        sheet = workbook.get_sheet_by_name(title, load_merged_cells=False)
+        check_limit("workbook cells", sheet.total_height * sheet.total_width, name)
+        rows = sheet.to_python(skip_empty_area=False)
+    except BaseException as error:
+        if type(error).__name__ != "PanicException":  # how Rust code reports some damage; it cannot be imported
+            raise
+        raise BenchError(f"{name} is damaged or cut short") from None
+    texts = (Row(line, [as_text(cell).strip() for cell in cells]) for line, cells in enumerate(rows, 1))
+    head = list(islice((row for row in texts if any(row.cells)), HEAD_ROWS))
+
+    def body(first_line: int, width: int, wanted: Sequence[int]) -> Iterator[Batch]:
+        columns = list(zip(*rows[first_line - 1 :], strict=True))
+        yield Batch([_column(columns[column]) for column in wanted], lambda index: first_line + index)
+
+    return Table(name, f"sheet {title}", head, body, len(rows), unit="row")
+
+
+def _check_extent(archive: zipfile.ZipFile, name: str) -> None:
+    """calamine allocates the whole rectangle around a sheet's cells, however few they are."""
+    check_limit("unpacked workbook bytes", sum(entry.file_size for entry in archive.infolist()), name)
+    for entry in archive.namelist():
+        if entry.startswith("xl/worksheets/") and entry.endswith(".xml"):
+            rows = columns = 0
+            with archive.open(entry) as stream:
+                while block := stream.read(2**22):
+                    cells = re.findall(rb'<c r="([A-Z]{1,3})(\d{1,9})"[^>]*[^/]>', block)
+                    letters = max({c for c, _ in cells}, key=lambda c: (len(c), c), default=b"")
+                    columns = max(columns, sum((code - 64) * 26**n for n, code in enumerate(reversed(letters))))
+                    rows = max(rows, int(cells[-1][1]) if cells else 0)
+                    check_limit("workbook cells", rows * columns, name)
+
+
+def _choose_sheet(workbook: CalamineWorkbook, name: str, member: str | None) -> str:
+    titles = workbook.sheet_names
+    if member in titles:
+        return str(member)
+    if member and not member.lower().endswith((".xls", ".xlsx")):  # a card names the workbook inside its archive
+        raise unknown(f"sheet of {name}", member, titles)
+    if len(titles) > 1:
+        titles = [title for title in titles if workbook.get_sheet_by_name(title, load_merged_cells=False).width > 1]
+    if len(titles) != 1:
+        raise BenchError(f"{name} has tables in {', '.join(titles) or 'no sheet'}; choose a sheet with --member")
+    return titles[0]
+
+
+def as_text(cell: Any) -> str:
+    """A typed cell as a spreadsheet shows it: 7, not 7.0."""
+    if cell is None:
+        return ""
+    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
+
+
+def _column(cells: Sequence[Any]) -> pa.Array:
+    if {*map(type, cells)} == {float}:
+        return pa.array(cells, pa.float64())
+    return pa.array([as_text(cell) for cell in cells], pa.string())

@@ -1,0 +1,161 @@
+"""Delimited text, read a block at a time."""
+
+import csv
+import io
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import IO
+
+import chardet
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from bench.data.readers.limits import check_limit
+from bench.data.readers.table import HEAD_ROWS, Batch, Row, Table
+from bench.errors import BenchError, one_line
+
+_BLOCK = 2**23
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_UNIT_SEPARATOR = "\x1f"  # stands in for "::", as parsers take a single character
+_FORMS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", _UNIT_SEPARATOR: "::", " ": "spaces"}
+
+
+def text_table(stream: IO[bytes], name: str) -> Table:
+    lines, sample = _survey(stream, name)
+    encoding = chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=len(sample) + 1)["encoding"]
+    if encoding is None:
+        raise BenchError(f"{name} is not text, Excel or Parquet")
+    text = _Text(io.TextIOWrapper(stream, encoding), name)
+    start = next(text.blocks(1, 2**20), (1, ""))[1]
+    text.delimiter = _delimiter(start)
+    head = [Row(row.line, [cell.strip() for cell in row.cells]) for row in islice(text.rows(start, 1), HEAD_ROWS)]
+    return Table(name, _FORMS[text.delimiter], head, text.batches, lines)
+
+
+def _survey(stream: IO[bytes], name: str) -> tuple[int, bytes]:
+    """Hold the limits before anything is parsed. Returns the line count, and bytes that show the encoding."""
+    size = feeds = returns = unbroken = 0
+    sample = b""
+    while block := stream.read(2**20):
+        if not sample or (sample.isascii() and not block.isascii()):
+            sample = b"\n".join(line for line in block.split(b"\n") if not line.isascii()) if sample else block
+        codes = np.frombuffer(block, np.uint8)
+        feeds += int(np.count_nonzero(codes == 10))
+        returns += int(np.count_nonzero(codes == 13)) if b"\r" in block else 0
+        size += len(block)
+        unbroken = 0 if b"\n" in block or b"\r" in block else unbroken + len(block)
+        check_limit("unpacked bytes", size, name)
+        check_limit("rows", max(feeds, returns), name)
+        check_limit("bytes in one line", unbroken, name)
+    return max(feeds, returns), sample
+
+
+def _delimiter(start: str) -> str:
+    # The later lines, since a title may stand above the table; and without what quotes protect.
+    lines = re.sub(r'"[^"]*"', "x", start).replace("::", _UNIT_SEPARATOR).split("\n", HEAD_ROWS)[:HEAD_ROWS]
+    lines = [line.strip(" ")[:2000] for line in lines if line.strip()][-20:]
+    # A space also pads cells and splits dates, so it counts only where nothing else makes a table.
+    marks = [mark for mark in _FORMS if mark != " " and 2 * sum(line.count(mark) >= 2 for line in lines) >= len(lines)]
+    if len(marks) > 1 and lines:
+        from clevercsv import Detector
+
+        with warnings.catch_warnings(action="ignore"):
+            dialect = Detector().detect("\n".join(lines), delimiters=marks)
+        return dialect.delimiter if dialect and dialect.delimiter in marks else marks[0]
+    if not marks and any(len(line.split()) >= 3 for line in lines[-2:]):
+        return " "
+    return marks[0] if marks else max(_FORMS, key="".join(lines).count)
+
+
+@dataclass
+class _Text:
+    stream: IO[str]
+    name: str
+    delimiter: str = ","
+
+    def blocks(self, first_line: int, size: int = _BLOCK) -> Iterator[tuple[int, str]]:
+        """Whole records from a line on, each block with the number of its first line."""
+        self.stream.seek(0)
+        for _ in range(first_line - 1):
+            self.stream.readline()
+        while block := self.stream.read(size) + self.stream.readline():
+            if '"' in block and block.count('"') % 2:  # the cut fell inside a quoted cell
+                for line in islice(iter(self.stream.readline, ""), 10_000):
+                    block += line
+                    if line.count('"') % 2:
+                        break
+            if "\0" in block:
+                line_number = first_line + block.count("\n", 0, block.index("\0"))
+                raise BenchError(f"{self.name}, line {line_number}: a NUL byte; the file is damaged, or not text")
+            yield first_line, block
+            first_line += block.count("\n")
+
+    def _regular(self, block: str) -> str:
+        if self.delimiter == _UNIT_SEPARATOR:
+            return block.replace("::", _UNIT_SEPARATOR)
+        if self.delimiter == " " and any(run in block for run in ("  ", "\t", " \n", "\n ")) | block.startswith(" "):
+            return re.sub(r'(?m)("[^"]*")|^[ \t]+|[ \t]+$|([ \t])[ \t]*', lambda m: m[1] or " " * bool(m[2]), block)
+        return block
+
+    def rows(self, block: str, first_line: int) -> Iterator[Row]:
+        """The rows that are not empty, by the slow and forgiving parser."""
+        source = io.StringIO(self._regular(block))
+        reader, line = csv.reader(source, delimiter=self.delimiter, skipinitialspace=True), first_line
+        try:
+            for cells in reader:
+                if any(cell.strip() for cell in cells):
+                    yield Row(line, cells)
+                line = first_line + reader.line_num
+        except csv.Error as error:
+            raise BenchError(f"{self.name}, line {line}: {error}; is a quote left open?") from None
+
+    def batches(self, first_line: int, width: int, wanted: Sequence[int]) -> Iterator[Batch]:
+        for line, block in self.blocks(first_line):
+            if '"' in block:
+                self._check_quotes(block, line)
+            yield self._parse_quickly(block, line, width, wanted) or self._parse_slowly(block, line, width, wanted)
+
+    def _check_quotes(self, block: str, line: int) -> None:
+        """Parsers let a quote that never closes swallow the rest of the file."""
+        if block.count('"') % 2:
+            for row in self.rows(block + "\n\n", line):
+                if row.cells[-1].endswith("\n\n"):
+                    raise BenchError(f"{self.name}, line {row.line}: a quote is opened and never closed")
+
+    def _parse_quickly(self, block: str, line: int, width: int, wanted: Sequence[int]) -> Batch | None:
+        quoted, names = '"' in block, [str(column) for column in range(width)]
+        if quoted and self.delimiter != " " and ' "' in block:
+            return None
+        try:
+            parsed = arrow_csv.read_csv(
+                pa.BufferReader(self._regular(block).encode()),
+                arrow_csv.ReadOptions(column_names=names, block_size=_BLOCK // 4),
+                arrow_csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=quoted, ignore_empty_lines=False),
+                arrow_csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()), include_columns=[names[c] for c in wanted]
+                ),
+            )
+        except pa.ArrowInvalid:  # rows of uneven length
+            return None
+
+        def line_of(index: int) -> int:
+            if parsed.num_rows == block.count("\n") + (not block.endswith("\n")):  # no cell spans lines
+                return line + index
+            reader = csv.reader(io.StringIO(self._regular(block)), delimiter=self.delimiter)
+            sum(1 for _ in islice(reader, index))
+            return line + reader.line_num
+
+        return Batch([column.combine_chunks() for column in parsed.columns], line_of)
+
+    def _parse_slowly(self, block: str, line: int, width: int, wanted: Sequence[int]) -> Batch:
+        rows = list(self.rows(block, line))
+        for number, cells in rows:
+            if len(cells) <= max(wanted) or any(cell.strip() for cell in cells[width:]):
+                shown = one_line(self.delimiter.replace(_UNIT_SEPARATOR, "::").join(cells), 60)
+                raise BenchError(f"{self.name}, line {number}: {len(cells)} cells where {width} belong: {shown!r}")
+        columns = [pa.array([row.cells[column] for row in rows], pa.string()) for column in wanted]
+        return Batch(columns, lambda index: rows[index].line)
