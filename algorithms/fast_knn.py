@@ -1,0 +1,180 @@
+"""Neighbourhood filters that hold one row of similarities at a time."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from bench import Algorithm, Range, Ratings
+from bench.arrays import offsets, stable_order
+from bench.parameters import Count, NonNegative
+from bench.toolkit.biases import Biases
+from bench.toolkit.factors import Rows, checked_codes
+from bench.toolkit.kernel import kernel
+from bench.toolkit.threads import each, spans
+
+from ._similarity import SIMILARITIES, Measure, moments, similarities
+
+Similarity = Literal["euclidean", "msd", "cosine", "pearson"]
+Normalisation = Literal["raw", "centred", "z-score", "baseline"]
+
+_USER_DAMPING, _ITEM_DAMPING = 15, 10  # Surprise's, so that KNNBaseline means the same in both
+
+
+@dataclass
+class FastUserKNN(Algorithm):
+    """User-based filter: by default the predictions of user-knn, with no users x users matrix.
+
+    The prediction is the similarity-weighted mean of the normalised ratings of the k most similar
+    raters (similarity above 0), put back on the user's own scale. Similarities use co-rated items, and
+    are multiplied by (n - 1) / (n - 1 + shrinkage). `compare` says which values they see: `auto` is
+    normalised ones for Euclidean, as in recommenderlab, and raw ones for the rest, as in Surprise.
+    """
+
+    k: Count = 25
+    similarity: Similarity = "euclidean"
+    normalisation: Normalisation = "z-score"
+    compare: Literal["auto", "raw", "normalised"] = "auto"
+    shrinkage: NonNegative = 0.0
+    min_support: Count = 1
+
+    of_items: ClassVar[bool] = False
+    space = {
+        "k": Range(10, 300, log=True),
+        "similarity": SIMILARITIES,
+        "normalisation": ("raw", "centred", "z-score", "baseline"),
+        "compare": ("raw", "normalised"),
+        "shrinkage": Range(0, 200),
+    }
+
+    def fit(self, train: Ratings) -> None:
+        self.train = train
+        width = train.n_users if self.of_items else train.n_items
+        self.measure = Measure(SIMILARITIES.index(self.similarity), width, self.min_support, float(self.shrinkage))
+        self.user_level, self.item_level = np.zeros(train.n_users), np.zeros(train.n_items)
+        self.unit = np.ones(train.n_items if self.of_items else train.n_users)
+        if self.normalisation == "baseline":
+            self.biases = Biases.fit(train, _USER_DAMPING, _ITEM_DAMPING)
+            self.user_level, self.item_level = train.mean + self.biases.user, self.biases.item
+        elif self.normalisation != "raw":
+            self._learn_moments(train)
+        normalised, compared = self._values(train)
+        self.rows = Rows.of(train, compared, self.of_items)
+        self.columns = Rows.of(train, compared, not self.of_items)
+        self.votes = self.columns if compared is normalised else Rows.of(train, normalised, not self.of_items)
+
+    def fold_in(self, given: Ratings) -> None:
+        """New users are compared with the training users, and never serve as neighbours."""
+        if self.normalisation == "baseline":
+            self.biases.fold_in(given)
+            self.user_level = self.train.mean + self.biases.user
+        elif self.normalisation != "raw" and not self.of_items:
+            self._learn_moments(given)
+        normalised, compared = self._values(given)
+        if self.of_items:
+            self.votes = _joined(self.votes, Rows.of(given, normalised))
+        else:
+            self.rows = _joined(self.rows, Rows.of(given, compared))
+
+    def predict(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        users, items = checked_codes(users, self.train.n_users), checked_codes(items, self.train.n_items)
+        rows, columns = (items, users) if self.of_items else (users, items)
+        votes = self._votes(rows, columns)
+        if self.normalisation != "raw":  # with no neighbour, the level itself is the estimate
+            known = (self.rows.counts[rows] > 0) & (self.votes.counts[columns] > 0)
+            votes[np.isnan(votes) & (known | (self.normalisation == "baseline"))] = 0
+        return self.user_level[users] + self.item_level[items] + self.unit[rows] * votes
+
+    def _learn_moments(self, ratings: Ratings) -> None:
+        codes, counts = (ratings.items, ratings.item_counts) if self.of_items else (ratings.users, ratings.user_counts)
+        means, spreads = moments(codes, ratings.values, counts, self.train.spread)
+        np.copyto(self.item_level if self.of_items else self.user_level, means, where=counts > 0)
+        if self.normalisation == "z-score":
+            np.copyto(self.unit, spreads, where=counts > 0)
+
+    def _values(self, ratings: Ratings) -> tuple[np.ndarray, np.ndarray]:
+        """The values that vote, and the values that are compared."""
+        normalised = ratings.values.copy()
+        if self.normalisation == "raw":
+            return normalised, normalised
+        normalised -= self.user_level[ratings.users] + self.item_level[ratings.items]
+        normalised /= self.unit[ratings.items if self.of_items else ratings.users]
+        is_raw = self.compare == "raw" or (self.compare == "auto" and self.similarity != "euclidean")
+        return normalised, ratings.values.copy() if is_raw else normalised
+
+    def _votes(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        size, order = len(self.unit), stable_order(rows)
+        asked = np.bincount(rows, minlength=size)
+        questions = Rows(offsets(asked), columns[order], np.empty(len(order)))
+        k = min(self.k, int(self.votes.counts.max()))
+
+        def answer(span: tuple[int, int]) -> None:
+            scratch = self.measure.scratch(size), np.empty(size), np.empty((2, k))
+            _answer(self.measure, self.rows, self.columns, self.votes, questions, *span, *scratch)
+
+        each(answer, spans((asked > 0) * self.rows.counts + asked, grain=1000))
+        votes = np.empty(len(order))
+        votes[order] = questions.values
+        return votes
+
+
+@dataclass
+class FastItemKNN(FastUserKNN):
+    """Item-based filter: by default the predictions of item-knn, with no items x items matrix.
+
+    The same method as fast-user-knn, with users and items exchanged.
+    """
+
+    k: Count = 30
+    similarity: Similarity = "cosine"
+    normalisation: Normalisation = "raw"
+
+    of_items: ClassVar[bool] = True
+
+
+def _joined(first: Rows, second: Rows) -> Rows:
+    """Two matrices of one shape, whose entries lie in different rows, as one."""
+    at = np.repeat(first.starts[1:], second.counts)
+    columns, values = np.insert(first.columns, at, second.columns), np.insert(first.values, at, second.values)
+    return Rows(first.starts + second.starts, columns, values)
+
+
+@kernel(exact=True, inline=True)
+def _weighted_vote(votes: Rows, column: int, similarity: np.ndarray, best: np.ndarray) -> float:
+    """`best` keeps the k largest similarities, falling, and their votes. Ties go to the lower code."""
+    k, found, floor, voters = best.shape[1], 0, 0.0, votes.columns
+    for n in range(np.uint64(votes.starts[column]), np.uint64(votes.starts[column + 1])):
+        weight = similarity[voters[n]]
+        if weight > floor:
+            found = min(found + 1, k)
+            at, one = np.uint64(found - 1), np.uint64(1)
+            while at and best[0, at - one] < weight:
+                best[0, at], best[1, at] = best[0, at - one], best[1, at - one]
+                at -= one
+            best[0, at], best[1, at] = weight, votes.values[n]
+            floor = best[0, k - 1] if found == k else 0.0
+    weights = weighted = 0.0
+    for place in range(found):
+        weights += best[0, place]
+        weighted += best[0, place] * best[1, place]
+    return weighted / weights if found else np.nan
+
+
+@kernel(exact=True)
+def _answer(
+    measure: Measure,
+    rows: Rows,
+    columns: Rows,
+    votes: Rows,
+    questions: Rows,
+    first: int,
+    last: int,
+    sums: np.ndarray,
+    similarity: np.ndarray,
+    best: np.ndarray,
+) -> None:
+    for row in range(first, last):
+        if questions.starts[row] < questions.starts[row + 1]:
+            similarities(measure, rows, row, columns, questions, votes, sums, similarity)
+            for n in range(questions.starts[row], questions.starts[row + 1]):
+                questions.values[n] = _weighted_vote(votes, np.int64(questions.columns[n]), similarity, best)

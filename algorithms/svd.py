@@ -1,0 +1,121 @@
+"""Truncated SVD of an imputed rating matrix: Topor's recipe, and the same idea done well."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import numpy as np
+
+from bench import Range, Ratings
+from bench.parameters import Count, NonNegative
+from bench.toolkit.biases import Biases, damped_mean
+from bench.toolkit.factors import FactorModel, as_table
+
+from ._spectrum import Filled, is_cheap_in_full, leading_singular
+
+_MAX_ENERGY_RANK = 1024
+
+
+@dataclass
+class EnergySVD(FactorModel):
+    """Topor's SVD: fill the missing cells, and keep 90% of the energy.
+
+    A missing cell is m + b_u + b_i, clipped, where each bias is a plain mean of (r - m). The rank is
+    the fewest singular values whose squares reach `energy` of the total, unless `rank` is given.
+    `published` follows his code, which divides each bias by its count again and keeps one value fewer.
+    """
+
+    energy: Annotated[float, Range(0, 1)] = 0.9
+    fill: Literal["baseline", "mean", "zero"] = "baseline"
+    rank: Count | None = None
+    published: bool = False
+
+    space = {"rank": Range(1, 60, log=True)}
+
+    def fit(self, train: Ratings) -> None:
+        self.level = 0.0 if self.fill == "zero" else train.mean
+        self.item_bias = self._bias(train.items, train, train.item_counts)
+        matrix = self.filled(train)
+        self.singular_values, vectors = self._decompose(matrix)
+        self.kept = min(self.rank or self._rank_by_energy(matrix), len(self.singular_values))
+        self.vectors = np.ascontiguousarray(vectors[:, : self.kept])
+        self.user_rows, self.item_rows = as_table(matrix @ self.vectors), as_table(self.vectors)
+        self.record(rank=self.kept)
+
+    def fold_in(self, given: Ratings) -> None:
+        new = given.user_counts > 0
+        self.user_rows[new] = as_table(self.filled(given) @ self.vectors)[new]
+
+    def user_bias(self, ratings: Ratings) -> np.ndarray:
+        return self._bias(ratings.users, ratings, ratings.user_counts)
+
+    def filled(self, ratings: Ratings) -> Filled:
+        limits = (0.0, 0.0) if self.fill == "zero" else ratings.scale
+        return Filled(ratings, self.level + self.user_bias(ratings), self.item_bias, limits)
+
+    def _bias(self, codes: np.ndarray, ratings: Ratings, counts: np.ndarray) -> np.ndarray:
+        if self.fill != "baseline":
+            return np.zeros(len(counts))
+        bias = damped_mean(codes, ratings.values - self.level, counts)
+        return bias / np.maximum(counts, 1) if self.published else bias
+
+    def _decompose(self, matrix: Filled) -> tuple[np.ndarray, np.ndarray]:
+        """Enough of the spectrum for the rank or the energy; all of it where that costs no more."""
+        rank = self.rank or 1
+        while not is_cheap_in_full(matrix.shape, rank):
+            singular, vectors = leading_singular(matrix, rank)
+            if self.rank or singular @ singular > self.energy * matrix.energy:
+                return singular, vectors
+            if rank >= _MAX_ENERGY_RANK:
+                raise ValueError(f"{self.energy:.0%} of the energy needs a rank above {rank}; set rank")
+            rank *= 4
+        return leading_singular(matrix, min(matrix.shape))
+
+    def _rank_by_energy(self, matrix: Filled) -> int:
+        reached, wanted = np.cumsum(self.singular_values**2), self.energy * matrix.energy
+        return max(1, int((reached <= wanted).sum())) if self.published else int((reached < wanted).sum()) + 1
+
+
+@dataclass
+class BaselineSVD(FactorModel):
+    """A damped baseline plus a truncated SVD of its residuals, with the rank chosen on validation data.
+
+    Imputing the baseline makes every missing residual zero, so the matrix to factor is sparse.
+    """
+
+    rank: Count | None = None
+    max_rank: Count = 50
+    damping: NonNegative = 5.0
+
+    space = {"rank": Range(1, 60, log=True), "damping": Range(0.5, 50, log=True)}
+
+    def fit(self, train: Ratings) -> None:
+        rank = self.rank or self._best_rank(*train.holdout(self.seed))
+        scores = self._factor(train, rank)
+        self.centre = train.mean
+        self.user_rows = self._user_table(scores)
+        self.item_rows = as_table(np.ones(train.n_items), self.biases.item, self.vectors)
+        self.record(rank=self.vectors.shape[1])
+
+    def fold_in(self, given: Ratings) -> None:
+        self.biases.fold_in(given)
+        new = given.user_counts > 0
+        self.user_rows[new] = self._user_table(given.matrix(self.biases.residuals(given)) @ self.vectors)[new]
+
+    def _user_table(self, scores: np.ndarray) -> np.ndarray:
+        return as_table(self.biases.user, np.ones(len(scores)), scores)
+
+    def _factor(self, ratings: Ratings, rank: int) -> np.ndarray:
+        """Fit the baseline and the item vectors, and return each user's coordinates."""
+        self.biases = Biases.fit(ratings, self.damping, self.damping)
+        residuals = ratings.matrix(self.biases.residuals(ratings))
+        self.vectors = leading_singular(residuals, rank)[1] if rank else np.empty((ratings.n_items, 0))
+        return residuals @ self.vectors
+
+    def _best_rank(self, train: Ratings, validation: Ratings) -> int:
+        scores = self._factor(train, self.max_rank)
+        misses = self.biases.residuals(validation)
+        errors = [misses @ misses]
+        for user_part, item_part in zip(scores.T, self.vectors.T, strict=True):
+            misses -= user_part[validation.users] * item_part[validation.items]
+            errors.append(misses @ misses)
+        return int(np.argmin(errors))

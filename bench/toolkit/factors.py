@@ -1,0 +1,107 @@
+"""Models whose prediction is a dot product of a user's row and an item's row."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bench.algorithm import Algorithm
+from bench.arrays import offsets
+from bench.ratings import Ratings
+from bench.toolkit.kernel import kernel
+from bench.toolkit.lanes import LANES, load, splat, table, total
+from bench.toolkit.threads import each
+
+# A biased model's rows are (b_u, 1, p_u) and (1, b_i, q_i), so that one product holds every term.
+USER_BIAS, ITEM_BIAS, FIRST_FACTOR = 0, 1, 2
+
+
+class Rows(NamedTuple):
+    """A sparse matrix as kernels take it: row r is entries starts[r] to starts[r + 1]."""
+
+    starts: np.ndarray
+    columns: np.ndarray
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, ratings: Ratings, values: np.ndarray, by_item: bool = False) -> "Rows":
+        if not by_item:
+            return cls(offsets(ratings.user_counts), ratings.items.astype(np.uint32), values)
+        matrix = ratings.matrix(values).tocsc()
+        return cls(matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data)
+
+    @property
+    def counts(self) -> np.ndarray:
+        return np.diff(self.starts)
+
+
+@kernel(inline=True)
+def dot(left: np.ndarray, row: int, right: np.ndarray, other: int) -> float:
+    sums = splat(0)
+    for f in range(left.shape[1] // LANES):
+        sums += load(left, row, f * LANES) * load(right, other, f * LANES)
+    return total(sums)
+
+
+@kernel
+def _products(left: np.ndarray, rows: np.ndarray, right: np.ndarray, others: np.ndarray, out: np.ndarray) -> None:
+    for n in range(len(out)):
+        out[n] = dot(left, rows[n], right, others[n])
+
+
+def checked_codes(codes: np.ndarray, count: int) -> np.ndarray:
+    """Codes that a kernel may use as indices without looking."""
+    if len(codes) and not 0 <= np.min(codes) <= np.max(codes) < count:
+        raise IndexError(f"codes must lie between 0 and {count - 1}")
+    return np.array(codes, np.uint32)
+
+
+def products(left: np.ndarray, rows: np.ndarray, right: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """left[rows[n]] . right[others[n]] for each n."""
+    if len(rows) != len(others):
+        raise ValueError("users and items must have the same length")
+    rows, others, out = checked_codes(rows, len(left)), checked_codes(others, len(right)), np.empty(len(rows))
+    size = max(64, 2**22 // left.shape[1])
+    parts = [slice(start, start + size) for start in range(0, len(out), size)]
+    each(lambda part: _products(left, rows[part], right, others[part], out[part]), parts)
+    return out
+
+
+def as_table(*blocks: np.ndarray) -> np.ndarray:
+    """Columns and matrices side by side, padded for kernels."""
+    joined = np.column_stack(blocks)
+    padded = table(len(joined), max(1, joined.shape[1]))
+    padded[:, : joined.shape[1]] = joined
+    return padded
+
+
+def biased_table(counts: np.ndarray, rank: int, one: int, noise: float, rng: np.random.Generator) -> np.ndarray:
+    """Starting rows: 1 in column `one`, and factors of this standard deviation where there are ratings."""
+    rows = table(len(counts), FIRST_FACTOR + rank)
+    if noise:
+        rng.random(dtype=np.float32, out=rows)
+        rows -= 0.5
+        rows *= np.float32(noise * 12**0.5)
+        rows[:, :FIRST_FACTOR] = rows[:, FIRST_FACTOR + rank :] = rows[counts == 0] = 0
+    rows[:, one] = 1
+    return rows
+
+
+class FactorModel(Algorithm):
+    """Predicts centre + unit x (user_rows[u] . item_rows[i]), from tables that `fit` sets."""
+
+    user_rows: np.ndarray
+    item_rows: np.ndarray
+    centre = 0.0
+    unit = 1.0
+
+    def standardised(self, ratings: Ratings) -> np.ndarray:
+        return ((ratings.values - self.centre) / self.unit).astype(np.float32)
+
+    def predict(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        scores = products(self.user_rows, users, self.item_rows, items)
+        if not np.isfinite(scores).all():
+            raise FloatingPointError("the fit diverged")
+        return self.centre + self.unit * scores
+
+    def score_items(self, users: np.ndarray, n_items: int) -> np.ndarray:
+        return self.user_rows[users] @ self.item_rows.T

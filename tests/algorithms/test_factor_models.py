@@ -1,0 +1,149 @@
+"""The numba kernels against plain NumPy statements of them."""
+
+import numpy as np
+import pytest
+from bench.algorithms.als import ALS
+from bench.algorithms.bayes_mf import BayesMF
+from bench.algorithms.cross_mf import CrossMF, Descent
+from bench.algorithms.implicit_als import ImplicitALS
+from bench.algorithms.sgd_mf import SgdMF
+from support import from_rows, make_ratings, predictions, score
+
+from bench.algorithms import _gibbs, bayes_mf, sgd_mf
+from bench.toolkit.factors import Rows, as_table
+from bench.toolkit.lanes import table
+
+
+def test_an_sgd_step_is_the_textbook_one():
+    ratings, model = from_rows(("a", "x", 5), ("b", "y", 1)), SgdMF(rank=11, step=0.1, regularisation=0.2)
+    model._start(ratings)
+    model.user_rows[:, 2:13] = np.random.default_rng(0).normal(size=(2, 11))
+    p, q = model.user_rows[:, 2:13].copy(), model.item_rows[:, 2:13].copy()
+    error = np.array([1, -1]) - (p * q).sum(axis=1)
+    next(model._descend(ratings, learn_items=True))
+    np.testing.assert_allclose(model.user_rows[:, 2:13], p + 0.1 * (error[:, None] * q - 0.2 * p), atol=1e-6)
+    np.testing.assert_allclose(model.item_rows[:, 2:13], q + 0.1 * (error[:, None] * p - 0.2 * q), atol=1e-6)
+    bias = 0.1 * sgd_mf._BIAS_STEP * error
+    np.testing.assert_allclose(model.user_rows[:, :2], np.column_stack([bias, [1, 1]]), atol=1e-6)
+    np.testing.assert_allclose(model.item_rows[:, :2], np.column_stack([[1, 1], bias]), atol=1e-6)
+
+
+def test_an_sgd_epoch_visits_every_rating_once(ratings):
+    model = SgdMF(rank=1, epochs=1, step=1e-5, regularisation=0)
+    model.fit(ratings)
+    expected = np.bincount(ratings.users, (ratings.values - ratings.mean) / ratings.spread)
+    np.testing.assert_allclose(model.user_rows[:, 0] / (1e-5 * sgd_mf._BIAS_STEP), expected, atol=0.01)
+
+
+def test_sgd_without_biases_is_a_plain_product():
+    (train, test), model = make_ratings(200, scale=(1, 5)).holdout(0), SgdMF(bias=False)
+    assert score(model, train, test)["rmse"] < 0.7 * test.spread
+    assert model.centre == 0 and not model.user_rows[:, 0].any() and not model.item_rows[:, 1].any()
+
+
+def test_a_diverged_sgd_fit_raises(ratings):
+    with pytest.raises(FloatingPointError):
+        predictions(SgdMF(step=50, epochs=30), ratings, ratings)
+
+
+def test_als_rows_solve_their_ridge_problems(ratings):
+    model = ALS(rank=7, steps=12, regularisation=0.05)
+    model.fit(ratings)
+    for item in range(0, ratings.n_items, 7):
+        rated = ratings.items == item
+        raters = model.user_rows[ratings.users[rated]]
+        target = (ratings.values[rated] - ratings.mean) / ratings.spread - raters[:, 0]
+        penalty = np.diag([4, *[0.05 * (rated.sum() + 140)] * 7])
+        expected = np.linalg.solve(raters[:, 1:9].T @ raters[:, 1:9] + penalty, raters[:, 1:9].T @ target)
+        np.testing.assert_allclose(model.item_rows[item, 1:9], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("size", [2, 7, 8, 19])
+def test_a_gibbs_draw_comes_from_the_exact_conditional(size):
+    ratings, rng = make_ratings(11, 400, 0.5), np.random.default_rng(0)
+    ratings = ratings.subset(ratings.users != 3)
+    rows = Rows.of(ratings, ratings.values.astype(np.float32))
+    other, prior = (as_table(rng.normal(size=(n, size)), np.zeros(n)) for n in (400, 11))
+    own_trust, trust, precisions = (rng.uniform(0.5, 2, n).astype(np.float32) for n in (11, 400, size))
+    noise, draws, means = (rng.standard_normal((11, size), np.float32), table(11, size + 1), table(11, size + 1))
+    for task in bayes_mf._tasks(rows, size, other.shape[1]):
+        _gibbs.draw_rows(rows, other, own_trust, trust, prior, precisions, noise, draws, means, *task)
+    for user in range(11):
+        items, values = ratings.items[ratings.users == user], ratings.values[ratings.users == user]
+        design = np.column_stack([np.ones(len(items)), other[items, 1:size]])
+        weighted = design.T * (own_trust[user] * trust[items]) ** 2
+        precision = weighted @ design + np.diag(precisions)
+        mean = np.linalg.solve(precision, weighted @ (values - other[items, 0]) + precisions * prior[user, :size])
+        np.testing.assert_allclose(means[user, :size], mean, atol=1e-4)
+        jitter = np.linalg.solve(np.linalg.cholesky(precision).T, noise[user])
+        np.testing.assert_allclose(draws[user, :size], mean + jitter, atol=1e-4)
+
+
+def test_evidence_without_noise_converges_to_ridge_regression(ratings):
+    targets, shares = np.random.default_rng(0).normal(size=(80, 8)), bayes_mf._shares(ratings.user_counts)
+    design = ratings.matrix(shares[ratings.users]).toarray()
+    members = Rows.of(ratings, ratings.values.astype(np.float32), by_item=True)
+    misses, effects, priors = as_table(targets), table(40, 8), as_table(np.full((2, 8), [[2], [3]]))
+    for _ in range(200):
+        _gibbs.draw_evidence(members, shares, (design**2).sum(axis=0), misses, priors, table(40, 8), effects)
+    expected = np.linalg.solve(2 * design.T @ design + 3 * np.eye(40), 2 * design.T @ targets)
+    np.testing.assert_allclose(effects, expected, atol=1e-3)
+
+
+def test_bayes_memory_stops_growing_with_the_sweeps(ratings):
+    model = BayesMF(epochs=600, memory_mb=1)
+    model.fit(ratings)
+    kept = model.user_rows.nbytes + model.item_rows.nbytes + sum(prior[1].nbytes for prior in model.user_priors)
+    assert 2**19 < kept <= 2**20
+
+
+def test_bayes_survives_ratings_without_noise():
+    exact = from_rows(*((u, i, (u % 7) * (i % 5)) for u in range(300) for i in range(200)))
+    assert score(BayesMF(epochs=60), *exact.holdout(0))["rmse"] < 0.1
+
+
+def ozkans_loss(model, factors, shared, users, items, values, means):
+    k = model.rank
+    u, v, cross = factors[users], factors[items], shared[:k]
+    z = (u * v).sum(1) + np.einsum("nf,fg,ng->n", u, cross, v) + shared[k, 0] * ((u * v) ** 2).sum(1)
+    predicted = 0.5 + 4.5 / (1 + np.exp(-z)) if model.sigmoid else z
+    pull = ((u - means[users, None]) ** 2).sum() + ((v - means[items, None]) ** 2).sum() + (cross**2).sum()
+    return np.sqrt(np.mean((predicted - values) ** 2)) + model.penalty * pull / (len(values) * k)
+
+
+@pytest.mark.parametrize("sigmoid", [True, False])
+@pytest.mark.parametrize("rank", [3, 10])
+def test_cross_mf_gradients_match_finite_differences(sigmoid, rank):
+    ratings, model = make_ratings(7, 6), CrossMF(rank, squared=True, sigmoid=sigmoid, penalty=0.3)
+    model.start(ratings)
+    model.shared[rank, 0] = 0.2
+    descent = Descent(model, ratings, len(ratings))
+    descent.add_row_gradients(*descent.columns[:2], descent.backward(*descent.columns), 0, 13)
+    point = [model.factors[:, :rank].astype(float), model.shared[:, :rank].astype(float)]
+    for values, gradient in zip(point, (descent.row_state[0], descent.shared_state[0]), strict=True):
+        for cell in np.ndindex(values.shape):
+            losses = []
+            for shift in (1e-5, -2e-5):
+                values[cell] += shift
+                losses.append(ozkans_loss(model, *point, *descent.columns, descent.means))
+            values[cell] += 1e-5
+            assert gradient[cell] == pytest.approx((losses[0] - losses[1]) / 2e-5, abs=1e-4)
+
+
+def test_adams_first_step_moves_each_value_by_the_step_size(ratings):
+    model = CrossMF(step=0.01)
+    model.start(ratings)
+    before, descent = model.factors[:, :10].copy(), Descent(model, ratings, len(ratings))
+    descent.step(*descent.columns)
+    assert np.median(np.abs(model.factors[:, :10] - before)) == pytest.approx(0.01, rel=0.01)
+
+
+def test_implicit_answers_on_the_rating_scale():
+    ratings = make_ratings(300)
+    ratings = from_rows(
+        *zip(ratings.users, ratings.items, 8 * np.clip(np.round(ratings.values / 4), -1, 1), strict=True)
+    )
+    train, test = ratings.holdout(0)
+    found = predictions(ImplicitALS(), train, test)
+    assert np.diff([found[test.values == value].mean() for value in (-8, 0, 8)]).min() > 2
+    assert np.mean((found - test.values) ** 2) < 0.8 * test.spread**2
