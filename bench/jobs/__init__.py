@@ -1,0 +1,1 @@
+"""Job -> [own process: fit, predict] -> Outcome."""

@@ -1,0 +1,39 @@
+"""Each scored user's best items among those that they have not revealed, in bounded memory."""
+
+import numpy as np
+
+from bench.algorithm import Algorithm
+from bench.arrays import offsets
+from bench.errors import BenchError
+from bench.jobs.job import Inputs
+
+_BLOCK_CELLS = 2**22
+
+
+def top_items(model: Algorithm, inputs: Inputs, top: int, seed: int) -> np.ndarray:
+    seen = inputs.train if inputs.given is None else inputs.given
+    users, starts, rng = np.unique(inputs.users), offsets(seen.user_counts), np.random.default_rng([seed, 2])
+    lists = np.full((len(users), min(top, seen.n_items)), -1, np.int32)
+    step = max(1, _BLOCK_CELLS // seen.n_items)
+    for first in range(0, len(users), step):
+        block = users[first : first + step]
+        scores = np.asarray(model.score_items(block.copy(), seen.n_items))
+        if scores.shape != (len(block), seen.n_items):
+            raise BenchError(f"score_items returned shape {scores.shape}, not {(len(block), seen.n_items)}")
+        for n, user in enumerate(block.tolist()):
+            best = best_of(scores[n], seen.items[starts[user] : starts[user + 1]], top, rng)
+            lists[first + n, : len(best)] = best
+    return lists
+
+
+def best_of(scores: np.ndarray, revealed: np.ndarray, top: int, rng: np.random.Generator) -> np.ndarray:
+    """Ties fall at random, so that no algorithm gains from the order of the ids. NaN ranks last."""
+    scores = np.fmax(scores, -np.finfo(np.float64).max, dtype=np.float64)
+    scores[revealed] = -np.inf
+    top = min(top, len(scores) - len(revealed))
+    if not top:
+        return revealed[:0]
+    threshold = np.partition(scores, -top)[-top]
+    above, tied = np.flatnonzero(scores > threshold), np.flatnonzero(scores == threshold)
+    chosen = rng.permutation(np.concatenate([above, rng.choice(tied, top - len(above), replace=False)]))
+    return chosen[np.argsort(-scores[chosen], kind="stable")]

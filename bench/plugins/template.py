@@ -1,0 +1,51 @@
+"""`bench new`: a working plug-in to start from."""
+
+import re
+from pathlib import Path
+
+from bench.errors import BenchError
+
+_TEMPLATE = '''from dataclasses import dataclass
+
+import numpy as np
+
+from bench import Algorithm, Range, Ratings
+
+
+@dataclass
+class {class_name}(Algorithm):
+    """Each item's mean rating, damped toward the global mean."""
+
+    name = "{name}"
+
+    # Fields are parameters: bench run {name}:damping=10
+    damping: float = 5.0
+
+    # What --tune may search.
+    space = {{"damping": Range(0.1, 100, log=True)}}
+
+    def fit(self, train: Ratings) -> None:
+        # Draw any randomness from self.seed.
+        total = np.bincount(train.items, train.values - train.mean, train.n_items)
+        self.means = train.mean + total / (train.item_counts + self.damping)
+
+    def predict(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        # One value for each pair; NaN means "no prediction". The harness clips to the scale.
+        return self.means[items]
+'''
+
+
+def write_plugin(typed: str, taken: list[str]) -> tuple[str, Path]:
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*([-_][A-Za-z0-9]+)*", typed):
+        raise BenchError(f"a name has letters, digits and hyphens, such as my-idea, not {typed!r}")
+    words = re.split(r"[-_]|(?<=[a-z])(?=[A-Z])", typed)
+    name, class_name = "-".join(words).lower(), "".join(word.capitalize() for word in words)
+    if class_name in ("Algorithm", "Range", "Ratings", "None", "True", "False"):
+        class_name += "Model"
+    # Files named like tests are not taken for plug-ins.
+    path = Path("algorithms") / f"{'my_' * name.startswith(('test-', 'conftest'))}{name.replace('-', '_')}.py"
+    if path.exists() or name in taken:
+        raise BenchError(f"{path if path.exists() else name} exists already; choose another name")
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(_TEMPLATE.format(name=name, class_name=class_name), "utf-8")
+    return name, path

@@ -1,0 +1,68 @@
+from pathlib import Path
+
+import pytest
+from bench.algorithms.svd import EnergySVD
+from support import cli, plugin, rows, run
+
+from bench.algorithm import name_of
+
+
+@pytest.mark.parametrize(
+    ("written", "name"), [("ItemMean", "item-mean"), ("EnergySVD", "energy-svd"), ("SVDPlus2", "svd-plus2")]
+)
+def test_names_come_from_classes(written, name):
+    assert name_of(type(written, (), {})) == name
+
+
+def test_parameters_are_checked_when_a_class_is_used_directly():
+    with pytest.raises(ValueError, match="did you mean 'zero'"):
+        EnergySVD(fill="zeros")
+
+
+def test_a_new_plug_in_is_listed_passes_its_checks_and_is_not_overwritten():
+    assert cli("new", "my-idea").status == 0
+    assert "damping=5" in cli("list").out.partition("my-idea")[2]
+    assert "All 11 checks passed" in cli("check", "algorithms/my_idea.py").out
+    assert cli("new", "my-idea").status == cli("new", "als").status == cli("new", "../x").status == 2
+
+
+def test_all_finds_folders_and_entry_points_and_survives_broken_ones(ratings, monkeypatch):
+    (
+        plugin("local", folder="algorithms"),
+        plugin("broken", top="1 / 0", folder="algorithms"),
+        plugin("als", folder="algorithms"),
+    )
+    plugin("packaged", folder="site")
+    Path("site/packaged-1.dist-info").mkdir()
+    Path("site/packaged-1.dist-info/METADATA").write_text("Name: packaged\nVersion: 1")
+    Path("site/packaged-1.dist-info/entry_points.txt").write_text("[bench.algorithms]\npackaged = packaged:Model")
+    monkeypatch.syspath_prepend(Path("site").resolve())
+    table = rows(run(data=ratings, exclude="user-knn,bayes-mf"))
+    assert table.loc[["local", "packaged", "als"], "status"].tolist() == ["ok"] * 3 and "user-knn" not in table.index
+    assert "broken.py, line 4" in table.loc["broken", "note"] and "is taken" in table.loc["als (als.py)", "note"]
+
+
+@pytest.mark.parametrize(
+    ("check", "parts"),
+    [
+        ("shape", {"predict": "return np.ones(2)"}),
+        ("finite-values", {"predict": "return users * np.nan"}),
+        ("same-seed-same-result", {"fit": "self.mean += np.random.default_rng().random()"}),
+        ("refit-forgets", {"fit": "self.fits = getattr(self, 'fits', 0) + 1; self.mean += self.fits"}),
+        ("order-invariance", {"predict": "return np.sort(items)"}),
+        ("subset-invariance", {"predict": "return items - items.mean()"}),
+        ("unseen-users-and-items", {"fit": "self.of = np.bincount(train.items)", "predict": "return self.of[items]"}),
+        ("zero-and-negative-ratings", {"fit": "self.mean = np.log(train.values).mean()"}),
+        ("learns-an-easy-problem", {}),
+    ],
+)
+def test_each_check_catches_its_fault(check, parts):
+    done = cli("check", plugin("faulty", **parts))
+    assert done.status == 1 and f"FAIL  faulty  {check}:" in done.out
+
+
+def test_stock_surprise_takes_its_own_parameters(ratings):
+    names = ["surprise.SVDpp:n_factors=2,n_epochs=2", "surprise.KNNBasic:name=msd/pearson,user_based=false"]
+    names += [f"surprise.{name}" for name in ("SlopeOne", "CoClustering", "NormalPredictor", "BaselineOnly:method=sgd")]
+    table = rows(run(names, data=ratings))
+    assert set(table["status"]) == {"ok"} and table["rmse"].nunique() == 7
