@@ -1,0 +1,1 @@
+"""Tables -> text, pages and plots for people."""

@@ -1,0 +1,122 @@
+"""Plots in one style. They use matplotlib's objects only, so a notebook's own figures are left alone."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+BLUE, ORANGE, GREEN, RED, GREY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#7a8494"
+_COLOURS = (BLUE, RED, GREEN, ORANGE, "#cc79a7", "#56b4e9", "#333333")
+_MARKERS = "os^Dv"
+_MOST_LINES = 14
+
+warnings.filterwarnings("ignore", "Glyph .* missing from font")
+
+
+def literal(text: str) -> str:
+    """A user's text as a label: no mathematics, and short enough to fit."""
+    return (text if len(text) <= 42 else f"{text[:20]}…{text[-21:]}").replace("$", r"\$")
+
+
+def figure(rows: int = 1, columns: int = 1, height: float = 3.6, **options: Any) -> tuple[Figure, list[Axes]]:
+    whole = Figure(figsize=(9, height * rows), layout="constrained")
+    panels = list(whole.subplots(rows, columns, squeeze=False, **options).flat)
+    for panel in panels:
+        panel.spines[["top", "right"]].set_visible(False)
+        panel.grid(color="#e6e9ee")
+        panel.set_axisbelow(True)
+    return whole, panels
+
+
+def log_x(panel: Axes) -> None:
+    panel.set_xscale("log")
+    panel.xaxis.set(major_formatter=FuncFormatter(lambda value, _: f"{value:g}"))
+    low, high = panel.get_xlim()
+    panel.xaxis.set(minor_formatter=NullFormatter() if high > 10 * low else FuncFormatter(lambda v, _: f"{v:.2g}"))
+
+
+def histogram(panel: Axes, values: np.ndarray, title: str, label: str, span: Any = None, log: bool = False) -> None:
+    levels = np.unique(values[:: len(values) // 100_000 + 1])
+    if log:
+        edges = np.unique(np.floor(np.geomspace(values.min(), values.max() + 1, 40))) - 0.5
+        edges = np.append(edges[edges < values.max()], values.max() + 0.5)
+    elif span is None and 1 < len(levels) <= 30 and np.ptp(levels) < 100 * (gap := np.diff(levels).min()):
+        edges = np.arange(values.min() - gap / 2, values.max() + gap, gap)  # a bar for each level of the scale
+    else:
+        edges = np.histogram_bin_edges(values, 40, span)
+    panel.bar(
+        edges[:-1],
+        np.histogram(values, edges)[0],
+        np.diff(edges),
+        align="edge",
+        color=BLUE,
+        edgecolor="white",
+        linewidth=0.4,
+    )
+    panel.set(title=title, xlabel=label, ylabel="count")
+    if log:
+        log_x(panel)
+
+
+def lines(panels: Mapping[str, pd.DataFrame], y_label: str = "RMSE", log_y: bool = False) -> Figure:
+    """For each x label, a panel with a line for each column of its table."""
+    whole, axes = figure(1, len(panels), height=4)
+    names = list(dict.fromkeys(name for table in panels.values() for name in table.columns))[:_MOST_LINES]
+    handles = {}
+    for panel, (x_label, table) in zip(axes, panels.items(), strict=True):
+        for n, name in enumerate(names):
+            if name in table:
+                style: Any = {"color": _COLOURS[n % 7], "marker": _MARKERS[n % 5], "linestyle": "--" if n >= 7 else "-"}
+                (handles[name],) = panel.plot(np.arange(len(table)), table[name].to_numpy(float), markersize=4, **style)
+        ticks = [literal(str(tick)) for tick in table.index]
+        slanted: Any = {"rotation": 30, "ha": "right"} if sum(map(len, ticks)) > 60 / len(panels) - 8 else {}
+        panel.set_xticks(range(len(table)), ticks, fontsize=8, **slanted)
+        panel.set(xlabel=literal(x_label), ylabel=y_label, yscale="log" if log_y else "linear")
+    whole.legend(handles.values(), map(literal, handles), loc="outside right upper", frameon=False, fontsize=8)
+    return whole
+
+
+def dots(panel: Axes, names: list[str], values: Any, low: Any, high: Any, colours: Any = BLUE) -> None:
+    """A row for each name, top down, with its interval."""
+    rows = np.arange(len(names))
+    panel.hlines(rows, low, high, colors=colours, linewidth=2, alpha=0.6)
+    panel.scatter(values, rows, c=colours, zorder=3)
+    panel.set_yticks(rows, map(literal, names))
+    panel.set_ylim(len(names) - 0.5, -0.5)
+
+
+def pareto_front(seconds: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """The positions of the points that nothing both faster and more accurate beats, fastest first."""
+    order = np.lexsort((errors, seconds))
+    return order[errors[order] < np.minimum.accumulate(np.append(np.inf, errors[order]))[:-1]]
+
+
+def error_and_time(accuracy: pd.DataFrame, timing: pd.DataFrame) -> Figure:
+    """Numbers tie each point on the right to its row on the left, as names would overlap there."""
+    whole, (left, right) = figure(1, 2, height=min(20, max(3.4, 0.8 + 0.28 * len(accuracy))))
+    names = [f"{n}. {name}" for n, name in enumerate(accuracy["algorithm"], 1)]
+    errors, colours = (accuracy["rmse"].to_numpy(), [BLUE if tied else GREY for tied in accuracy["tied_with_best"]])
+    dots(left, names, errors, accuracy["rmse_low"], accuracy["rmse_high"], colours)
+    left.set(xlabel="RMSE with its 95% interval", title="Error (blue: best, or tied with it)")
+    seconds = timing[["fit_s", "predict_s", "fold_in_s"]].sum(axis=1).to_numpy(float).clip(1e-5)
+    front = pareto_front(seconds, errors)
+    right.step(seconds[front], errors[front], where="post", color=GREEN, label="Pareto front")
+    right.scatter(
+        seconds,
+        errors,
+        s=130,
+        c=[GREEN if n in front else GREY for n in range(len(errors))],
+        edgecolors="white",
+        zorder=3,
+    )
+    for n, point in enumerate(zip(seconds, errors, strict=True), 1):
+        right.annotate(str(n), point, ha="center", va="center_baseline", color="white", fontsize=7, zorder=4)
+    right.set(xlabel="seconds to fit and predict", ylabel="RMSE", title="Error against time")
+    log_x(right)
+    right.legend(frameon=False)
+    return whole

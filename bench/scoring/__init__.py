@@ -1,0 +1,1 @@
+"""Stored predictions -> scores -> tables. Nothing here fits anything."""

@@ -1,0 +1,167 @@
+import json
+import pickle
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from bench.algorithms.als import ALS
+from support import ROOT, cli, from_rows, make_ratings, plugin, rows, run
+
+import bench
+from bench import Algorithm, BenchError, Range
+from bench.data.synthetic import generate
+from bench.jobs.job import Inputs
+from bench.splits import Protocol
+
+
+@dataclass
+class Shifted(Algorithm):
+    shift: float = 3.0
+    spare: int = 0
+
+    space = {"shift": Range(-4, 4), "spare": [0, 1]}
+
+    def fit(self, train):
+        self.value = train.mean + self.shift
+
+    def predict(self, users, items):
+        return np.full(len(users), self.value)
+
+
+def test_the_main_job_writes_its_folder(csv):
+    done = cli("run", "--all", "--data", csv, "--out", "out")
+    assert done.status == 0 and "\x1b" not in done.out + done.err and "lowest RMSE" in done.out
+    accuracy, timing = pd.read_csv("out/accuracy.csv"), pd.read_csv("out/timing.csv")
+    assert list(accuracy.columns[:7]) == ["algorithm", "status", "rmse", "mse", "mae", "coverage", "n"]
+    assert list(timing.columns[:4]) == ["algorithm", "fit_s", "predict_s", "peak_mb"]
+    assert len(accuracy) == 13 and set(accuracy["status"]) == {"ok"} and (timing["peak_mb"] > 10).all()
+    manifest = json.loads(Path("out/run.json").read_text())
+    assert manifest["command"] == "bench run --data ratings.csv --all"
+    for job in manifest["jobs"]:
+        stored = pd.read_parquet(Path("out") / job["predictions"])
+        rmse = accuracy.set_index("algorithm").loc[job["algorithm"], "rmse"]
+        assert np.sqrt(((stored["rating"] - stored["prediction"]) ** 2).mean()) == pytest.approx(rmse)
+
+
+def test_changing_every_hidden_rating_changes_no_prediction(ratings):
+    frame = ratings.to_frame()
+    hidden = next(Protocol().splits(ratings)).test.to_frame().set_index(["user", "item"]).index
+    changed = frame.assign(
+        rating=frame["rating"].mask(frame.set_index(["user", "item"]).index.isin(hidden), 200 - 9 * frame["rating"])
+    )
+    first, second = (run("surprise.SVD", all=True, data=data, fresh=True, tune=2, top=3) for data in (frame, changed))
+    assert first.ok and len(first.accuracy) == 15
+    for name in first.accuracy["algorithm"]:
+        a, b = first.predictions(name), second.predictions(name)
+        assert (a["rating"] != b["rating"]).all() and a["prediction"].equals(b["prediction"]), name
+
+
+def test_a_jobs_inputs_hold_no_hidden_value(ratings):
+    protocol = Protocol()
+    split = next(protocol.splits(replace(ratings, values=np.random.default_rng(0).random(len(ratings)))))
+    sent = pickle.dumps(Inputs.of(split, True, protocol.validation(split)))
+    assert split.train.values[0].tobytes() in sent
+    assert not any(value.tobytes() in sent for value in split.test.values)
+
+
+def test_a_missing_prediction_is_scored_as_the_training_mean():
+    train, test = from_rows(("a", "z", 1), ("b", "z", 5)), from_rows(("a", "007", 1), ("b", "7", 5))
+    results = run(plugin("half", predict="return np.where(users == 0, -9.0, np.nan)"), data=train, test=test)
+    assert rows(results).loc["half", ["rmse", "coverage", "n"]].tolist() == pytest.approx([1.414, 0.5, 2], abs=1e-3)
+    assert results.predictions("half")["item"].tolist() == ["007", "7"]
+
+
+def test_scores_do_not_depend_on_order_threads_or_jobs(ratings):
+    names, frame = ["sgd-mf", "bayes-mf", "implicit-als", "surprise.SVD"], ratings.to_frame()
+    first = run(names, data=frame, seed=4, threads=2)
+    second = run(names[::-1], data=frame.sample(frac=1, random_state=1), seed=4, jobs=2)
+    pd.testing.assert_series_equal(rows(first)["rmse"], rows(second)["rmse"], rtol=1e-6)
+    assert second.timing["shared_cores"].all() and not first.timing["shared_cores"].any()
+
+
+def test_60_000_users_skip_surprise_and_run_the_blocked_filter():
+    results = run("user-knn", "fast-user-knn", data=generate(60_000, 3000, 1_200_000), test_size=0.002, memory="8GB")
+    table = rows(results)
+    assert results.ok and table["status"].to_dict() == {"fast-user-knn": "ok", "user-knn": "skipped"}
+    assert table.loc["user-knn", "note"].startswith("needs about 27.")
+
+
+def test_grids_sweeps_folds_and_several_data_sets(ratings):
+    results = run("als:rank=2/4,epochs=3", data=[ratings, make_ratings(seed=1)], given="5/10", folds=2, out="out")
+    table = results.accuracy
+    assert len(table) == 8 and set(table["algorithm"]) == {"als:rank=2,epochs=3", "als:rank=4,epochs=3"}
+    assert table.groupby("data")["n"].nunique().tolist() == [1, 1] and len(results.manifest["jobs"]) == 16
+    assert "Sweep: rank" in Path("out/report.md").read_text()
+
+
+def test_repeats_of_the_same_ratings_are_not_new_evidence(ratings):
+    train, test = ratings.holdout(0)
+    once, many = (rows(run("baseline", "global-mean", data=train, test=test, repeats=n)) for n in (1, 5))
+    columns = ["rmse_low", "rmse_high", "delta_low", "p_holm"]
+    np.testing.assert_allclose(once[columns], many[columns], rtol=1e-6)
+
+
+def test_twins_are_tied_and_the_floor_is_not(ratings):
+    results = run("fast-user-knn", "user-knn", "global-mean", data=ratings)
+    assert rows(results)["tied_with_best"].to_dict() == {"fast-user-knn": True, "user-knn": True, "global-mean": False}
+    assert "cannot be told from" in results.verdict and results.differences["significant"].sum() == 2
+
+
+def test_fold_in_fits_without_the_test_users(ratings):
+    spy = plugin("spy", fit="self.record(users=len(set(train.users)))")
+    Path(spy).write_text(Path(spy).read_text() + "\n    def fold_in(self, given): self.record(given=len(given))\n")
+    results = run(spy, "user-knn", "als", data=ratings, fold_in=True, given=5, top=3)
+    table = rows(results)
+    assert table.loc["spy", "note"] == "users=64, given=80" and "cannot fold in" in table.loc["user-knn", "note"]
+    assert results.timing.set_index("algorithm").loc["als", "fold_in_s"] > 0
+
+
+def test_top_n_adds_a_popularity_floor(ratings):
+    table = rows(run("als", data=ratings, top=5, good=3))
+    assert table.loc["als", "ndcg"] > 1.5 * table.loc["popularity", "ndcg"]
+
+
+def test_tuning_searches_only_what_was_not_set(ratings):
+    results = run(Shifted, Shifted(shift=2), "global-mean", data=ratings, tune=15)
+    jobs = {job["algorithm"]: job for job in results.manifest["jobs"]}
+    assert abs(float(jobs["shifted"]["tuned"]["shift"])) < 1 and jobs["shifted"]["seconds"]["tune"][0] > 0
+    assert list(jobs["shifted:shift=2"]["tuned"]) == ["spare"] and not jobs["global-mean"]["tuned"]
+
+
+def test_instances_and_local_classes_run_and_show_in_a_notebook(ratings):
+    class Local(Shifted):
+        pass
+
+    results = run(Local, ALS(rank=3), "als:rank=3", data=ratings.to_frame())
+    table = rows(results)
+    assert table.loc["als:rank=3", "rmse"] == table.loc["als:rank=3 #2", "rmse"] < table.loc["local", "rmse"]
+    assert "<table>" in results._repr_html_() and not list(Path().iterdir())
+    with pytest.raises(BenchError, match="did you mean 'repeats'"):
+        run(repeat=3)
+
+
+def test_only_what_changed_runs_again(ratings):
+    def reused(**options):
+        timing = run("a.py", "b.py", "baseline", **{"data": ratings, **options}).timing
+        return sorted(timing.loc[timing["reused"], "algorithm"])
+
+    Path("helper.py").write_text("X = 1")
+    plugin("a"), plugin("b", fit="__import__('helper')")
+    assert reused() == [] and reused() == ["a", "b", "baseline"]
+    plugin("a", fit="self.mean += 1")
+    assert reused() == ["b", "baseline"]
+    Path("helper.py").write_text("X = 2")
+    assert reused() == ["a", "baseline"]
+    assert reused(fresh=True) == reused(seed=1) == reused(threads=7) == reused(data=make_ratings(seed=1)) == []
+
+
+def test_a_format_1_folder_opens_whole():
+    folder = ROOT / "tests/fixtures/format-1"
+    results, stored = bench.open_run(folder), pd.read_csv(folder / "accuracy.csv")
+    assert set(stored["status"]) == {"ok", "skipped", "failed"}
+    for column in ("rmse", "mae", "coverage", "ndcg", "delta_rmse"):
+        np.testing.assert_allclose(results.accuracy[column], stored[column], rtol=1e-8)
+    np.testing.assert_allclose(results.timing["fit_s"], pd.read_csv(folder / "timing.csv")["fit_s"], rtol=1e-8)
+    assert cli("report", folder, "--out", "again").status == 0 and bench.compare(folder, folder).ok

@@ -1,0 +1,75 @@
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from bench.algorithms.floors import Popularity
+from scipy import stats
+
+from bench import Ratings
+from bench.jobs.job import Inputs
+from bench.jobs.top_items import best_of, top_items
+from bench.scoring.ranking import ranking_scores
+from bench.scoring.statistics import all_pairs, holm, intervals, paired
+
+
+def population(rng, users, algorithms=1):
+    """Users of very uneven activity, whose errors share a level for each user and for each algorithm."""
+    counts = np.ceil(rng.lognormal(3, 1.1, users))
+    levels = rng.gamma(4, 1 / 4, (users, 1)) * rng.gamma(50, 1 / 50, (users, algorithms))
+    return levels * rng.chisquare(counts[:, None], (users, algorithms)), counts
+
+
+def test_intervals_cover_about_95_percent():
+    rng = np.random.default_rng(0)
+    bounds = np.array([intervals(*population(rng, 120))[:, 0] for _ in range(500)])
+    assert 0.92 <= np.mean((bounds[:, 0] <= 1) & (bounds[:, 1] >= 1)) <= 0.98
+
+
+@pytest.mark.parametrize("algorithms", [2, 6])
+def test_equal_algorithms_are_told_apart_5_percent_of_the_time_at_most(algorithms):
+    rng = np.random.default_rng(0)
+    alarms = [any(test.p < 0.05 for test in all_pairs(*population(rng, 120, algorithms)).values()) for _ in range(1500)]
+    assert 0.005 < np.mean(alarms) <= 0.055
+
+
+def test_the_paired_test_is_a_t_test_over_users_and_finds_a_real_gap():
+    sums, counts = population(np.random.default_rng(0), 400, 2)
+    found = paired(1.15 * sums[:, 0], sums[:, 1], counts)
+    assert found.p == pytest.approx(stats.ttest_rel(1.15 * sums[:, 0], sums[:, 1]).pvalue) and found.p < 0.01
+    assert found.value == pytest.approx(
+        np.sqrt(1.15 * sums[:, 0].sum() / counts.sum()) - np.sqrt(sums[:, 1].sum() / counts.sum())
+    )
+
+
+def test_holm():
+    assert holm(np.array([0.01, 0.04, 0.03, 0.005])).tolist() == pytest.approx([0.03, 0.06, 0.06, 0.02])
+
+
+def test_ranking_scores_by_hand():
+    hidden = pd.DataFrame({"user": list("aaabc"), "item": list("xyzxx"), "rating": [0, 3, -1, 5, -5]})
+    lists = pd.DataFrame({"user": list("aaabbb"), "rank": [1, 2, 3] * 2, "item": list("zywyzw")})
+    scores = ranking_scores(lists, hidden, top=3, good=0)
+    assert scores.index.tolist() == ["a", "b"]
+    gain = 1 / np.log2(3)
+    np.testing.assert_allclose(scores.to_numpy(), [[1 / 3, 1 / 2, gain / (1 + gain)], [0, 0, 0]])
+
+
+def test_lists_skip_revealed_items_and_break_ties_evenly():
+    scores, rng = np.array([9, 1, 1, 1, np.nan, 5, 1]), np.random.default_rng(0)
+    lists = np.array([best_of(scores, np.array([0]), 2, rng) for _ in range(2000)])
+    assert set(lists[:, 0]) == {5}
+    np.testing.assert_allclose(np.bincount(lists[:, 1]) / 2000, [0, 0.25, 0.25, 0.25, 0, 0, 0.25], atol=0.04)
+    assert best_of(scores, np.array([0]), 50, rng).tolist()[-1] == 4
+
+
+def test_top_n_over_10_000_users_and_100_000_items_stays_small():
+    users = np.arange(10_000)
+    train, model = (Ratings(users, users * 10, np.ones(10_000), users, np.arange(100_000), (0, 1)), Popularity())
+    model.fit(train)
+    model.counts = np.random.default_rng(0).random(100_000)
+    tracemalloc.start()
+    lists = top_items(model, Inputs(train, users, users), 10, seed=0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert lists.shape == (10_000, 10) and lists.min() >= 0 and peak < 100e6
