@@ -1,0 +1,75 @@
+"""Commands that look for regressions."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bench.cli.options import Out, option
+from bench.regression import tolerances
+
+perf = typer.Typer(help="Pin a pytest-benchmark suite, and check it for regressions.", rich_markup_mode=None)
+
+TimeTolerance = Annotated[float, typer.Option(min=0, metavar="SHARE", help="The slowdown to let pass.")]
+RmseTolerance = Annotated[float, typer.Option(min=0, metavar="SHARE", help="The rise in RMSE to let pass.")]
+Suite = Annotated[Path, typer.Argument(help="The benchmark tests.")]
+Baseline = Annotated[Path, typer.Option(metavar="FILE", help="Where the baseline is kept.")]
+Select = Annotated[str | None, option("Only the benchmarks that match, as in pytest.", "EXPRESSION", "-k")]
+_SUITE, _BASELINE = Path("tests/perf"), Path(".benchmarks/baseline.json")
+
+
+def compare(
+    runs: Annotated[list[Path], typer.Argument(help="Run folders, oldest first.", metavar="OLD... NEW")],
+    time_tolerance: TimeTolerance = tolerances.TIME,
+    rmse_tolerance: RmseTolerance = tolerances.RMSE,
+    out: Out = None,
+) -> None:
+    """Set the last run against the first; with more than two, or --out, also plot the history."""
+    from bench.regression import runs as regression
+    from bench.runs.folder import PAGE_FILES, RunFolder, new_folder
+
+    comparison = regression.compare(*runs, time_tolerance=time_tolerance, rmse_tolerance=rmse_tolerance)
+    print(f"{comparison!r} Tolerances: time {time_tolerance:.0%}, RMSE {rmse_tolerance:.2%}.")
+    if out or len(runs) > 2:
+        with RunFolder(out or new_folder("history-"), PAGE_FILES) as folder, folder.staged() as stage:
+            comparison.write_history(stage)
+        print(f"History: {folder.path / 'report.html'}")
+    raise typer.Exit(0 if comparison.ok else 1)
+
+
+@perf.command()
+def pin(
+    suite: Suite = _SUITE,
+    baseline: Baseline = _BASELINE,
+    select: Select = None,
+    accept: Annotated[bool, option("Replace the baseline even with worse figures.", None, "--accept")] = False,
+) -> None:
+    """Measure the suite, and keep its times and RMSEs as the baseline."""
+    from bench.regression import suite as regression
+
+    _conclude(lambda: regression.pin(suite, baseline, select, accept))
+
+
+@perf.command()
+def check(
+    suite: Suite = _SUITE,
+    baseline: Baseline = _BASELINE,
+    select: Select = None,
+    time_tolerance: TimeTolerance = tolerances.TIME,
+    rmse_tolerance: RmseTolerance = tolerances.RMSE,
+) -> None:
+    """Measure the suite, and fail on a slowdown or a worse RMSE."""
+    from bench.regression import suite as regression
+
+    _conclude(lambda: regression.check(suite, baseline, select, time_tolerance, rmse_tolerance))
+
+
+def _conclude(action: Callable[[], str]) -> None:
+    from bench.regression.suite import SuiteFailed
+
+    try:
+        print(action())
+    except SuiteFailed as faults:
+        print(f"FAILED\n{faults}")
+        raise typer.Exit(1) from None

@@ -1,0 +1,1 @@
+"""Has anything become slower, or less accurate?"""

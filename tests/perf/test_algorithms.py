@@ -1,0 +1,3 @@
+from bench.testing import benchmarks
+
+test_algorithm = benchmarks()

@@ -1,0 +1,59 @@
+from pathlib import Path
+
+import pytest
+from support import cli
+
+from bench.regression import suite
+
+BASELINE = Path(".benchmarks/baseline.json")
+
+
+@pytest.fixture
+def measured(monkeypatch):
+    """Stands in for pytest: a list of (seconds, RMSE) for successive processes, whose last entry repeats."""
+    Path("tests/perf").mkdir(parents=True)
+    figures = [(1.0, 4.0)]
+
+    def measure(targets, select):
+        seconds, rmse = figures.pop(0) if len(figures) > 1 else figures[0]
+        return {"test": {"seconds": seconds, "rmse": rmse}}
+
+    monkeypatch.setattr(suite, "_measure", measure)
+    return figures
+
+
+@pytest.mark.parametrize(
+    ("later", "status"),
+    [
+        ([(1.05, 4.0)], 0),
+        ([(1.3, 4.0)], 1),
+        ([(1.0, 4.04)], 1),
+        ([(1.0, float("nan"))], 1),
+        ([(1.6, 4.0), (1.0, 4.0)], 0),
+    ],
+)
+def test_check_fails_on_a_lasting_slowdown_or_a_worse_rmse(measured, later, status):
+    assert cli("perf", "pin").status == 0
+    measured[:] = later
+    assert cli("perf", "check").status == status
+
+
+def test_a_regression_is_not_pinned_unless_accepted(measured):
+    cli("perf", "pin")
+    before, measured[:] = BASELINE.read_text(), [(2.0, 4.0)]
+    assert cli("perf", "pin").status == 1 and BASELINE.read_text() == before
+    assert cli("perf", "pin", "--accept").status == cli("perf", "check").status == 0
+
+
+def test_a_missing_baseline_is_an_error(measured):
+    done = cli("perf", "check")
+    assert done.status == 2 and "no baseline" in done.err
+
+
+@pytest.mark.parametrize(
+    ("body", "flags", "status"), [("benchmark(int); 1 / 0", "", 1), ("benchmark(int)", "--benchmark-disable", 2)]
+)
+def test_a_failing_or_untimed_suite_is_never_pinned(body, flags, status, monkeypatch, capfd):
+    monkeypatch.setenv("PYTEST_ADDOPTS", flags)
+    Path("test_it.py").write_text(f"def test_it(benchmark): {body}")
+    assert cli("perf", "pin", "test_it.py").status == status and not BASELINE.exists()
