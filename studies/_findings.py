@@ -1,0 +1,80 @@
+"""What a study produces: a page, its tables, and a verdict on each published claim."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bench import Algorithm, Ratings
+from bench.jobs.fitting import fit_and_predict, instance
+from bench.jobs.job import Inputs
+from bench.report import tables
+from bench.report.page import Page
+from bench.scoring.errors import settle
+from bench.splits import Split
+
+Range = tuple[float, float, float]  # the estimate, low and high
+
+
+def spread_of(samples: Any) -> Range:
+    """The mean, minus and plus two standard deviations."""
+    mean, deviation = float(np.mean(samples)), float(np.std(samples, ddof=1))
+    return mean, mean - 2 * deviation, mean + 2 * deviation
+
+
+def has_shape(ratings: Ratings, users: int, count: int) -> bool:
+    """Whether these are an article's ratings, by whatever route they were read."""
+    return (ratings.n_users, len(ratings)) == (users, count) and not ratings.origin.synthetic
+
+
+def held_out(model: Algorithm, split: Split, seed: int) -> np.ndarray:
+    """Predictions of the hidden ratings, made and settled as in a run."""
+    predictions, _ = fit_and_predict(instance(model, {}, seed), Inputs.of(split))
+    return settle(predictions, split.train.mean, split.train.scale)
+
+
+def figure_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    return "" if pd.isna(value) else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+@dataclass
+class Findings:
+    page: Page
+    comparable: bool
+    conclusion: str = ""
+    claims: list[tuple[str, str, float, float, float, str]] = field(default_factory=list)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+    def figure(self, claim: str, published: str, found: Range) -> None:
+        """A published number, which is given the slack of its own rounding."""
+        slack = 0.5 * 10.0 ** -len(published.partition(".")[2])
+        inside = found[1] - slack <= float(published) <= found[2] + slack
+        self._add(claim, published, found, "reproduced" if inside else "outside the range")
+
+    def statement(self, claim: str, published: str, found: Range, holds: bool) -> None:
+        self._add(claim, published, found, "holds" if holds else "does not hold")
+
+    def _add(self, claim: str, published: str, found: Range, verdict: str) -> None:
+        self.claims.append((claim, published, *found, verdict if self.comparable else "not comparable"))
+
+    def claims_table(self) -> pd.DataFrame:
+        return pd.DataFrame(self.claims, columns=["claim", "published", "reproduced", "low", "high", "verdict"])
+
+    def show(self, table: pd.DataFrame) -> None:
+        self.page.table(table.map(figure_text).rename(columns=lambda name: name.replace("_", " ")))
+
+    def __str__(self) -> str:
+        return f"{tables.plain(self.claims_table().map(figure_text))}\n\n{self.conclusion}"
+
+    def write(self, folder: Path) -> None:
+        self.page.write(folder)
+        claims = self.claims_table()
+        for name, table in {
+            "claims.csv": claims.assign(published=pd.to_numeric(claims["published"])),
+            **self.tables,
+        }.items():
+            tables.write_csv(table, folder / name)
