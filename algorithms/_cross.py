@@ -1,4 +1,4 @@
-"""The kernels of cross-mf. Users' and items' factors share one table, and `mixing` holds I + X."""
+"""The forward and backward pass of cross-mf. Users' and items' factors share one table."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from bench.toolkit.factors import dot
 from bench.toolkit.kernel import kernel
-from bench.toolkit.lanes import LANES, load, load_one, root, splat, store, total
+from bench.toolkit.lanes import LANES, load, splat, store, total
 
 # Every scale is mapped onto MovieLens's, for which the model's constants were chosen.
 LOW, HIGH = 0.5, 5.0
@@ -14,103 +14,64 @@ LOW, HIGH = 0.5, 5.0
 
 class Model(NamedTuple):
     factors: np.ndarray
-    mixing: np.ndarray  # I + X
-    mixing_t: np.ndarray
+    mixing: np.ndarray  # I + X, padded like the factors
     squared: float  # the weight of the squared term
     sigmoid: bool
 
 
-class Slopes(NamedTuple):
-    """For each rating, or summed over them: the error times the prediction's derivative."""
+class Pass(NamedTuple):
+    """A slope is the sum over the ratings of error x d prediction / d parameter."""
 
-    users: np.ndarray
-    items: np.ndarray
-    mixing: np.ndarray
-    sums: np.ndarray  # the squared error, and the squared term's slope
+    predictions: np.ndarray
+    squared_error: float
+    mixing_slope: np.ndarray
+    squared_slope: float
 
 
-@kernel(inline=True)
-def _slope(model: Model, matrix: np.ndarray, own: int, other: int, out: np.ndarray, at: int) -> float:
-    """out[at] = dz / d(own row), as `matrix` applies to the other row. Returns the sum of (u_f v_f)^2."""
-    factors, squares = model.factors, splat(0)
-    for block in range(factors.shape[1] // LANES):
-        f = block * LANES
-        a, b = load(factors, own, f), load(factors, other, f)
-        squares += a * b * a * b
-        slope = splat(2 * model.squared) * a * b * b
-        for k in range(len(matrix)):
-            slope += load_one(factors, other, k) * load(matrix, k, f)
-        store(out, at, f, slope)
-    return total(squares)
+def run_pass(
+    model: Model, users: np.ndarray, items: np.ndarray, values: np.ndarray, du: np.ndarray, dv: np.ndarray
+) -> Pass:
+    """Predict the ratings, and leave each one's slopes for its user's and its item's row in `du` and `dv`."""
+    u, v = model.factors.take(users, axis=0), model.factors.take(items, axis=0)
+    np.matmul(v, model.mixing.T, out=du)
+    np.matmul(u, model.mixing, out=dv)
+    predictions = np.empty(len(values), np.float32)
+    squared_error, squared_slope = _finish(u, v, du, dv, values, model.squared, model.sigmoid, predictions)
+    return Pass(predictions, squared_error, u.T @ v, squared_slope)
 
 
 @kernel
-def forward_backward(
-    model: Model, users: np.ndarray, items: np.ndarray, values: np.ndarray, predictions: np.ndarray, slopes: Slopes
-) -> None:
-    factors, blocks = model.factors, model.factors.shape[1] // LANES
-    errors = squared_slope = 0.0
-    for n in range(len(users)):  # fetching the rows in a loop of their own lets the cache misses overlap
-        predictions[n] = factors[users[n], 0] + factors[items[n], 0]
-    for n in range(len(users)):
-        user, item = users[n], items[n]
-        squares = _slope(model, model.mixing_t, user, item, slopes.users, n)
-        _slope(model, model.mixing, item, user, slopes.items, n)
-        z = dot(factors, user, slopes.users, n) - model.squared * squares  # the slope counts that term twice
+def _finish(
+    u: np.ndarray,
+    v: np.ndarray,
+    du: np.ndarray,
+    dv: np.ndarray,
+    values: np.ndarray,
+    squared: float,
+    sigmoid: bool,
+    predictions: np.ndarray,
+) -> tuple[float, float]:
+    """Add the squared term and the sigmoid, and scale du, dv and u by error x d prediction / dz."""
+    squared_error = squared_slope = 0.0
+    for n in range(len(values)):
+        squares = splat(0)
+        for block in range(u.shape[1] // LANES):
+            product = load(u, n, block * LANES) * load(v, n, block * LANES)
+            squares += product * product
+        z = dot(u, n, du, n) + squared * total(squares)
         prediction, gain = z, 1.0
-        if model.sigmoid:
+        if sigmoid:
             share = 1 / (1 + np.exp(np.float32(-z)))
             prediction, gain = LOW + (HIGH - LOW) * share, (HIGH - LOW) * share * (1 - share)
-        predictions[n] = prediction
-        error = prediction - values[n]
-        errors += error * error
-        squared_slope += error * gain * squares
+        predictions[n], error = prediction, prediction - values[n]
+        squared_error += error * error
+        squared_slope += error * gain * total(squares)
         pull = splat(error * gain)
-        for block in range(blocks):
+        for block in range(u.shape[1] // LANES):
             f = block * LANES
-            store(slopes.users, n, f, pull * load(slopes.users, n, f))
-            store(slopes.items, n, f, pull * load(slopes.items, n, f))
-            pulled = pull * load(factors, item, f)
-            for k in range(len(slopes.mixing)):
-                store(slopes.mixing, k, f, load(slopes.mixing, k, f) + load_one(factors, user, k) * pulled)
-    slopes.sums[0], slopes.sums[1] = errors, squared_slope
-
-
-@kernel
-def gather_gradient(
-    rows: np.ndarray,
-    slopes: np.ndarray,
-    weight: float,
-    factors: np.ndarray,
-    means: np.ndarray,
-    pull: np.ndarray,
-    first: int,
-    last: int,
-    gradient: np.ndarray,
-) -> None:
-    """Add weight x slope + pull x (factors - mean rating) to each of `rows` from `first` up to `last`."""
-    for n in range(len(rows)):
-        row = rows[n]
-        if first <= row < last:
-            for block in range(factors.shape[1] // LANES):
-                f = block * LANES
-                penalty = load(pull, 0, f) * (load(factors, row, f) - splat(means[row]))
-                store(gradient, row, f, load(gradient, row, f) + splat(weight) * load(slopes, n, f) + penalty)
-
-
-@kernel
-def adam(
-    values: np.ndarray, gradient: np.ndarray, mean: np.ndarray, square: np.ndarray, step: float, first: int, last: int
-) -> None:
-    """One step for every row, as in TensorFlow, whether or not the batch touched it. Clears the gradient."""
-    # The tiny terms keep idle rows' moments from decaying into denormal numbers, which are slow.
-    for row in range(first, last):
-        for block in range(values.shape[1] // LANES):
-            f = block * LANES
-            g = load(gradient, row, f)
-            m = splat(0.9) * load(mean, row, f) + splat(0.1) * g + splat(1e-30)
-            v = splat(0.999) * load(square, row, f) + splat(0.001) * g * g + splat(1e-30)
-            store(values, row, f, load(values, row, f) - splat(step) * m / (root(v) + splat(1e-8)))
-            store(mean, row, f, m)
-            store(square, row, f, v)
-            store(gradient, row, f, splat(0))
+            a, b = load(u, n, f), load(v, n, f)
+            both = splat(2 * squared) * a * b
+            store(du, n, f, pull * (load(du, n, f) + both * b))
+            store(dv, n, f, pull * (load(dv, n, f) + both * a))
+            store(u, n, f, pull * a)
+    return squared_error, squared_slope

@@ -116,7 +116,7 @@ def similarities(
     needed, met = _entries(asked, row, voters), _entries(rows, row, columns)
     if needed < min(met // 2, len(out)):
         _settle_entries(measure, asked, row, voters, sums, out)
-        flat = sums.ravel()
+        flat = sums.reshape(sums.size)
         for n in range(len(flat)):
             flat[n] = 0
     elif met < len(out):

@@ -11,9 +11,10 @@ from bench.parameters import Count, NonNegative
 from bench.toolkit.biases import damped_mean
 from bench.toolkit.factors import checked_codes
 from bench.toolkit.lanes import table
-from bench.toolkit.threads import each
+from bench.toolkit.threads import each, one_blas_thread
 
-from ._cross import HIGH, LOW, Model, Slopes, adam, forward_backward, gather_gradient
+from ._adam import Adam, Gradient, catch_up, chain, descend
+from ._cross import HIGH, LOW, Model, Pass, run_pass
 
 _HIS_BATCH, _STEPS_PER_EPOCH, _PART = 16384, 8, 4096
 
@@ -69,11 +70,9 @@ class CrossMF(Algorithm):
         return (LOW + (ratings.values - self.low) / (self.unit or 1)).astype(np.float32)
 
     def model(self) -> Model:
-        k = self.rank
-        mixing, transposed = np.zeros((2, k, self.factors.shape[1]), np.float32)
-        mixing[:, :k] = self.shared[:k, :k] + np.eye(k, dtype=np.float32)
-        transposed[:, :k] = mixing[:, :k].T
-        return Model(self.factors, mixing, transposed, float(self.shared[k, 0]), self.sigmoid)
+        k, mixing = self.rank, np.eye(self.factors.shape[1], dtype=np.float32)
+        mixing[:k] += self.shared[:k]
+        return Model(self.factors, mixing, float(self.shared[k, 0]), self.sigmoid)
 
     def predict(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         users, items = checked_codes(users, self.n_users), checked_codes(items, self.n_items) + self.n_users
@@ -81,9 +80,11 @@ class CrossMF(Algorithm):
 
         def fill(start: int) -> None:
             part = slice(start, start + _PART)
-            forward_backward(model, users[part], items[part], out[part].copy(), out[part], _slopes(_PART, self.rank))
+            slopes = np.empty((2, len(out[part]), len(model.mixing)), np.float32)
+            out[part] = run_pass(model, users[part], items[part], out[part], *slopes).predictions
 
-        each(fill, range(0, len(users), _PART))
+        with one_blas_thread():
+            each(fill, range(0, len(users), _PART))
         if not np.isfinite(out).all():
             raise FloatingPointError("the fit diverged")
         # A row that was never trained is still its random start.
@@ -91,88 +92,76 @@ class CrossMF(Algorithm):
 
     def _descend(self, ratings: Ratings, learn_all: bool) -> Iterator[int]:
         self.known[: self.n_users] |= ratings.user_counts > 0
-        size = self.batch or int(np.clip(len(ratings) // _STEPS_PER_EPOCH, 1, _HIS_BATCH))
-        descent, order = (
-            Descent(self, ratings, min(size, len(ratings)), learn_all),
-            self.rng.permutation(len(ratings)),
-        )
-        columns = [column[order] for column in descent.columns]
+        size = min(self.batch or int(np.clip(len(ratings) // _STEPS_PER_EPOCH, 1, _HIS_BATCH)), len(ratings))
+        descent, order = Descent(self, ratings, size, learn_all), self.rng.permutation(len(ratings))
+        descent.columns = [column.take(order) for column in descent.columns]
         del order
         for epoch in range(1, self.epochs + 1):
-            for start in self.rng.permutation(np.arange(0, len(ratings), size)).tolist():
-                descent.step(*(column[start : start + size] for column in columns))
+            with one_blas_thread():
+                for start in self.rng.permutation(np.arange(0, len(ratings), size)).tolist():
+                    descent.step(*(column[start : start + size] for column in descent.columns))
+            descent.settle()
             yield epoch
-
-
-def _slopes(ratings: int, rank: int) -> Slopes:
-    return Slopes(table(ratings, rank), table(ratings, rank), table(rank, rank), np.zeros(2))
 
 
 class Descent:
     """Mini-batch gradient steps on a started CrossMF. Without `learn_all`, only users' rows move."""
 
     def __init__(self, owner: CrossMF, ratings: Ratings, batch: int, learn_all: bool = True):
-        self.owner, self.learn_all, self.steps = owner, learn_all, 0
-        values, k = owner.mapped(ratings), owner.rank
-        self.columns = (ratings.users.astype(np.uint32), (ratings.items + owner.n_users).astype(np.uint32), values)
+        self.owner, self.batch, self.learn_all, self.steps = owner, batch, learn_all, 0
+        values, (rows, width) = owner.mapped(ratings), owner.factors.shape
+        self.columns = [ratings.users.astype(np.uint32), (ratings.items + owner.n_users).astype(np.uint32), values]
         sides = (ratings.users, ratings.user_counts), (ratings.items, ratings.item_counts)
         self.means = np.concatenate([damped_mean(codes, values, counts) for codes, counts in sides])
-        self.slopes, self.predictions, self.pull = _slopes(batch, k), np.empty(batch, np.float32), table(1, k)
-        # The gradient and Adam's two moments.
-        self.row_state, self.shared_state = (
-            [table(len(t), k) for _ in range(3)] for t in (owner.factors, owner.shared)
-        )
-        rows = len(owner.factors) if learn_all else owner.n_users
-        cuts = np.linspace(0, rows, 2 if rows < 2**14 else 5).astype(int).tolist()
-        self.spans = list(zip(cuts, cuts[1:], strict=False))
+        self.slopes, self.links = table(2 * batch, width), np.empty(2 * batch, np.int32)  # users', then items'
+        self.heads, self.touched = np.full(rows, -1, np.int32), np.empty((2, batch), np.uint32)
+        schedule = owner.step, owner.epochs * -(-len(ratings) // batch), owner.optimiser == "sgd"
+        self.rows, self.shared = Adam.of(owner.factors, *schedule), Adam.of(owner.shared, *schedule)
 
     def step(self, users: np.ndarray, items: np.ndarray, values: np.ndarray) -> None:
-        weight = self.backward(users, items, values)
+        owner, k, touched = self.owner, self.owner.rank, {}
+        # Threads are not worth waking for a small batch.
+        spread = each if len(values) > _PART else lambda work, tasks: [work(task) for task in tasks]
+
+        def prepare(side: int) -> None:
+            count = chain((users, items)[side], side * self.batch, self.heads, self.links, self.touched[side])
+            touched[side] = self.touched[side, :count]
+            catch_up(self.rows, touched[side], self.steps)
+
+        spread(prepare, range(1 + self.learn_all))
+        passes = self._passes(users, items, values)
+        squared_error = sum(part.squared_error for part in passes)
+        weight = 1 / max((squared_error * len(values)) ** 0.5, 1e-12)  # d RMSE / d (half the squared error)
+        pull = table(1, k)
+        pull[0, :k] = 2 * owner.penalty / (len(values) * k)
         self.steps += 1
-
-        def move_rows(span: tuple[int, int]) -> None:
-            self.add_row_gradients(users, items, weight, *span)
-            self._move(self.owner.factors, self.row_state, *span)
-
-        each(move_rows, self.spans)
+        gradient = Gradient(self.heads, self.links, self.slopes, weight, pull, self.means)
+        halves = [rows[len(rows) * n // 2 : len(rows) * (n + 1) // 2] for rows in touched.values() for n in (0, 1)]
+        spread(lambda rows: descend(self.rows, rows, self.steps, gradient), halves)
         if self.learn_all:
-            self._move(self.owner.shared, self.shared_state, 0, len(self.owner.shared))
+            self._step_shared(passes, weight, pull)
 
-    def backward(self, users: np.ndarray, items: np.ndarray, values: np.ndarray) -> float:
-        """Find each rating's slopes and the gradient of X and w. Returns d RMSE / d (half the squared error)."""
-        owner, model, k = self.owner, self.owner.model(), self.owner.rank
-        starts = range(0, len(values), _PART)
-        # Without cross features the slope of X has no rows, and costs nothing.
-        mixing, sums = (
-            np.zeros((len(starts), k * (owner.cross is True), self.pull.shape[1]), np.float32),
-            np.zeros((len(starts), 2)),
-        )
+    def settle(self) -> None:
+        catch_up(self.rows, np.arange(len(self.heads), dtype=np.uint32), self.steps)
 
-        def run(n: int) -> None:
-            part = slice(starts[n], starts[n] + _PART)
-            slopes = Slopes(self.slopes.users[part], self.slopes.items[part], mixing[n], sums[n])
-            forward_backward(model, users[part], items[part], values[part], self.predictions[part], slopes)
+    def _passes(self, users: np.ndarray, items: np.ndarray, values: np.ndarray) -> list[Pass]:
+        model, passes = self.owner.model(), {}
 
-        each(run, range(len(starts)))
-        errors, squared_slope = sums.sum(axis=0).tolist()
-        weight, gradient = 1 / max((errors * len(values)) ** 0.5, 1e-12), self.shared_state[0]
-        self.pull[0, :k] = 2 * owner.penalty / (len(values) * k)
+        def run(start: int) -> None:
+            part = slice(start, min(start + _PART, len(values)))
+            slopes = self.slopes[part], self.slopes[self.batch :][part]
+            passes[start] = run_pass(model, users[part], items[part], values[part], *slopes)
+
+        each(run, range(0, len(values), _PART))
+        return [passes[start] for start in sorted(passes)]
+
+    def _step_shared(self, passes: list[Pass], weight: float, pull: np.ndarray) -> None:
+        """X and w are rows like any other, each with a chain of one."""
+        owner, k, slopes = self.owner, self.owner.rank, np.zeros_like(self.owner.shared)
         if owner.cross is True:
-            gradient[:k] = weight * mixing.sum(axis=0) + self.pull * owner.shared[:k]
-        gradient[k, 0] = weight * squared_slope * owner.squared
-        return weight
-
-    def add_row_gradients(self, users: np.ndarray, items: np.ndarray, weight: float, first: int, last: int) -> None:
-        rest = weight, self.owner.factors, self.means, self.pull, first, last, self.row_state[0]
-        if first < self.owner.n_users:
-            gather_gradient(users, self.slopes.users, *rest)
-        if last > self.owner.n_users:
-            gather_gradient(items, self.slopes.items, *rest)
-
-    def _move(self, values: np.ndarray, state: list[np.ndarray], first: int, last: int) -> None:
-        if self.owner.optimiser == "adam":
-            unbiased = (1 - 0.999**self.steps) ** 0.5 / (1 - 0.9**self.steps)
-            adam(values, *state, self.owner.step * unbiased, first, last)
-        else:
-            values[first:last] -= self.owner.step * state[0][first:last]
-            state[0][first:last] = 0
+            slopes[:k] = weight * sum(part.mixing_slope[:k] for part in passes) + pull * owner.shared[:k]
+        if owner.squared:
+            slopes[k, 0] = weight * sum(part.squared_slope for part in passes)
+        rows, ends = np.arange(k + 1, dtype=np.uint32), np.full(k + 1, -1, np.int32)
+        gradient = Gradient(rows.astype(np.int32), ends, slopes, 1.0, np.zeros_like(pull), np.zeros(k + 1))
+        descend(self.shared, rows, self.steps, gradient)

@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from bench import Range, Ratings
 from bench.parameters import Count, NonNegative
 from bench.toolkit.biases import damped_mean
 from bench.toolkit.factors import FactorModel, as_table, products
-from bench.toolkit.threads import thread_limit
+from bench.toolkit.threads import one_blas_thread, thread_limit
 
 
 @dataclass
@@ -44,7 +43,7 @@ class ImplicitALS(FactorModel):
 
     def fold_in(self, given: Ratings) -> None:
         new, factors = np.flatnonzero(given.user_counts), self.model.user_factors
-        with threadpool_limits(1, "blas"):
+        with one_blas_thread():
             factors[new] = self.model.recalculate_user(new, self._confidences(given)[new])
         self.user_rows[new] = self._calibrated(given, factors)[new]
 
@@ -72,7 +71,7 @@ class ImplicitALS(FactorModel):
     def _factor(self, ratings: Ratings) -> None:
         from implicit.cpu.als import AlternatingLeastSquares
 
-        with threadpool_limits(1, "blas"):
+        with one_blas_thread():
             # A new model each time: a second fit would continue from the first.
             self.model = AlternatingLeastSquares(
                 self.rank,

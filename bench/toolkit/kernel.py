@@ -15,7 +15,10 @@ _TOOLKIT_SOURCE = digest([path.read_bytes() for path in sorted(Path(__file__).pa
 
 
 def kernel(function: Callable[..., Any] | None = None, *, exact: bool = False, inline: bool = False) -> Any:
-    """Decorate a loop that runs compiled and without the GIL. `exact` keeps IEEE arithmetic."""
+    """Decorate a loop that runs compiled and without the GIL. `exact` keeps IEEE arithmetic.
+
+    It may not allocate arrays: reference counting is off, since threads would contend for the counts.
+    """
     if function is None:
         return lambda decorated: kernel(decorated, exact=exact, inline=inline)
     # numba misses a change to a helper in another file, but it names its cache after the function.
@@ -29,6 +32,7 @@ def kernel(function: Callable[..., Any] | None = None, *, exact: bool = False, i
     options: dict[str, Any] = {
         "nogil": True,
         "no_cfunc_wrapper": True,
+        "_nrt": False,
         "error_model": "numpy",
         "fastmath": not exact and FAST_MATH,
         "forceinline": inline,

@@ -91,6 +91,19 @@ def store(typing: Any, array: Any, row: Any, column: Any, value: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, array: Any, row: Any, column: Any) -> Any:
+    """Start fetching the cache line that holds array[row, column]."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address, number = _address(context, builder, signature, arguments), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, number(0), number(3), number(1)])  # to read, keep close, as data
+
+    return (types.void(array, row, column), generate) if _is_table(array) else None
+
+
+@intrinsic
 def splat(typing: Any, number: Any) -> Any:
     """The number in every lane."""
     return _lanes(types.float32), lambda context, builder, signature, arguments: _broadcast(builder, arguments[0])

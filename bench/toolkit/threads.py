@@ -5,12 +5,15 @@ size, never by the thread count, so that results do not depend on it.
 """
 
 import os
+import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import TypeVar
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from bench.machine import cores
 
@@ -43,6 +46,16 @@ def each(work: Callable[[Task], object], tasks: Sequence[Task]) -> None:
         wait(helpers)
     for helper in helpers:
         helper.result()
+
+
+@cache
+def _libraries(modules_loaded: int) -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """For BLAS calls that are made from several threads at once."""
+    return _libraries(len(sys.modules)).limit(limits=1, user_api="blas")  # looking for libraries is slow
 
 
 def even_cuts(costs: np.ndarray, parts: int) -> np.ndarray:

@@ -9,7 +9,7 @@ from bench.algorithms.implicit_als import ImplicitALS
 from bench.algorithms.sgd_mf import SgdMF
 from support import from_rows, make_ratings, predictions, score
 
-from bench.algorithms import _gibbs, bayes_mf, sgd_mf
+from bench.algorithms import _adam, _gibbs, bayes_mf, sgd_mf
 from bench.toolkit.factors import Rows, as_table
 from bench.toolkit.lanes import table
 
@@ -114,13 +114,17 @@ def ozkans_loss(model, factors, shared, users, items, values, means):
 @pytest.mark.parametrize("sigmoid", [True, False])
 @pytest.mark.parametrize("rank", [3, 10])
 def test_cross_mf_gradients_match_finite_differences(sigmoid, rank):
-    ratings, model = make_ratings(7, 6), CrossMF(rank, squared=True, sigmoid=sigmoid, penalty=0.3)
+    ratings, model = (
+        make_ratings(7, 6),
+        CrossMF(rank, squared=True, sigmoid=sigmoid, penalty=0.3, optimiser="sgd", step=1),
+    )
     model.start(ratings)
     model.shared[rank, 0] = 0.2
-    descent = Descent(model, ratings, len(ratings))
-    descent.add_row_gradients(*descent.columns[:2], descent.backward(*descent.columns), 0, 13)
     point = [model.factors[:, :rank].astype(float), model.shared[:, :rank].astype(float)]
-    for values, gradient in zip(point, (descent.row_state[0], descent.shared_state[0]), strict=True):
+    descent = Descent(model, ratings, len(ratings))
+    descent.step(*descent.columns)
+    for values, moved in zip(point, (model.factors, model.shared), strict=True):
+        gradient = values - moved[:, :rank]
         for cell in np.ndindex(values.shape):
             losses = []
             for shift in (1e-5, -2e-5):
@@ -130,12 +134,21 @@ def test_cross_mf_gradients_match_finite_differences(sigmoid, rank):
             assert gradient[cell] == pytest.approx((losses[0] - losses[1]) / 2e-5, abs=1e-4)
 
 
-def test_adams_first_step_moves_each_value_by_the_step_size(ratings):
-    model = CrossMF(step=0.01)
-    model.start(ratings)
-    before, descent = model.factors[:, :10].copy(), Descent(model, ratings, len(ratings))
-    descent.step(*descent.columns)
-    assert np.median(np.abs(model.factors[:, :10] - before)) == pytest.approx(0.01, rel=0.01)
+def test_idle_rows_catch_up_to_where_dense_adam_would_have_them():
+    rng = np.random.default_rng(0)
+    expected = rng.normal(size=(40, 8))
+    adam, mean, square = _adam.Adam.of(as_table(expected), 0.01, 300, plain=False), 0, 0
+    heads, links, distinct = np.full(40, -1, np.int32), np.empty(5, np.int32), np.empty(5, np.uint32)
+    for step in range(1, 301):
+        rows, slopes = (40 * rng.random(5) ** 3).astype(np.uint32), as_table(rng.normal(size=(5, 8)))
+        touched = distinct[: _adam.chain(rows, 0, heads, links, distinct)]
+        _adam.catch_up(adam, touched, step - 1)
+        _adam.descend(adam, touched, step, _adam.Gradient(heads, links, slopes, 1.0, table(1, 8), np.zeros(40)))
+        gradient = np.eye(40)[rows].T @ slopes
+        mean, square = 0.9 * mean + 0.1 * gradient, 0.999 * square + 0.001 * gradient**2
+        expected -= 0.01 * np.sqrt(1 - 0.999**step) / (1 - 0.9**step) * mean / (np.sqrt(square) + 1e-8)
+    _adam.catch_up(adam, np.arange(40, dtype=np.uint32), 300)
+    np.testing.assert_allclose(adam.values, expected, atol=1e-4)
 
 
 def test_implicit_answers_on_the_rating_scale():
