@@ -10,18 +10,25 @@ import numpy as np
 from bench.storage import atomic
 
 
-def stable_order(keys: np.ndarray) -> np.ndarray:
-    """A stable argsort of non-negative integers."""
+def sort_keeping_order(keys: np.ndarray) -> np.ndarray:
+    """Sort non-negative int64 keys in place, stably, and return where each came from."""
     position_bits = len(keys).bit_length()
     if int(keys.max(initial=0)).bit_length() + position_bits > 63:
-        return np.argsort(keys, kind="stable")
+        order = np.argsort(keys, kind="stable")
+        keys[:] = keys[order]
+        return order
     # A plain sort is vectorised and an argsort is not, so the position rides in the low bits.
-    packed = keys.astype(np.int64)
-    packed <<= position_bits
-    packed |= np.arange(len(keys), dtype=np.uint32)
-    packed.sort()
-    packed &= (1 << position_bits) - 1
-    return packed
+    keys <<= position_bits
+    keys |= np.arange(len(keys), dtype=np.uint32)
+    keys.sort()
+    order = keys & ((1 << position_bits) - 1)
+    keys >>= position_bits
+    return order
+
+
+def stable_order(keys: np.ndarray) -> np.ndarray:
+    """A stable argsort of non-negative integers."""
+    return sort_keeping_order(keys.astype(np.int64))
 
 
 def offsets(counts: np.ndarray) -> np.ndarray:

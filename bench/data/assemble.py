@@ -1,11 +1,12 @@
 """Put ratings into the one form that does not depend on the file or on its row order."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 
-from bench.arrays import stable_order
+from bench.arrays import sort_keeping_order
 from bench.errors import BenchError
 from bench.ratings import Origin, Ratings
 
@@ -38,19 +39,19 @@ def assemble(raw: Ratings) -> Ratings:
     users, items, values, times = user_codes[raw.users], item_codes[raw.items], raw.values, raw.times
     keys, origin = pair_keys(users, items, len(item_ids)), raw.origin
     if not (keys[1:] > keys[:-1]).all():
-        order = stable_order(keys)
-        keys.sort()
+        order = sort_keeping_order(keys)
         repeated = keys[1:] == keys[:-1]
-        del keys
         if repeated.any():
-            order = _latest(order, repeated, raw)
+            order, keys = _latest(order, repeated, raw), keys[np.append(~repeated, True)]
             note = counted(int(repeated.sum()), "earlier rating(s) of a repeated pair")
             origin = replace(origin, set_aside=(*origin.set_aside, note))
-        users, items = users[order], items[order]
-        values, times = values[order], None if times is None else times[order]
+        users, items = np.divmod(keys, len(item_ids), out=(users[: len(keys)], items[: len(keys)]), casting="unsafe")
+        del keys
+        with ThreadPoolExecutor(1) as pool:  # each waits on memory, so two take no longer than one
+            sorted_values = pool.submit(values.take, order)
+            times, values = None if times is None else times.take(order), sorted_values.result()
     ratings = Ratings(users, items, values, user_ids, item_ids, raw.scale, times, origin).with_own_scale()
-    # A fresh copy, as the counts that were cached here would otherwise stay in memory.
-    return replace(ratings) if ratings.user_counts.all() and ratings.item_counts.all() else ratings.compact()
+    return ratings if ratings.user_counts.all() and ratings.item_counts.all() else ratings.compact()
 
 
 def _latest(order: np.ndarray, repeated: np.ndarray, raw: Ratings) -> np.ndarray:

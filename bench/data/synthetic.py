@@ -14,7 +14,7 @@ def generate(users: int, items: int, ratings: int, seed: int = 0) -> Ratings:
     if not 0 < users <= ratings <= min(users * (items // 2), 200_000_000) or seed < 0:
         raise BenchError("synthetic data needs a rating for each user, and at least half of its cells empty")
     rng = np.random.default_rng(seed)
-    counts = _activity(users, items // 2, ratings, rng)
+    counts = _activity(users, max(items // 3, -(-ratings // users)), ratings, rng)
     user_codes = np.repeat(np.arange(users, dtype=np.int32), counts)
     item_codes = _choose_items(counts, items, rng)
     tastes, traits = (rng.normal(0, 0.4, (n, _RANK)).astype(np.float32) for n in (users, items))
@@ -39,15 +39,16 @@ def _activity(users: int, most: int, ratings: int, rng: np.random.Generator) -> 
 
 
 def _choose_items(counts: np.ndarray, items: int, rng: np.random.Generator) -> np.ndarray:
-    # A wider catalogue has a longer tail. The cap leaves the top item with about half of the users.
-    popularity = rng.lognormal(0, max(1.0, 0.72 * np.log(items) - 4.2), items)
-    rarity = (1 / np.minimum(popularity, np.quantile(popularity, 0.99))).astype(np.float32)
+    # A wider catalogue has a longer tail. The cap keeps the top items from being rated by nearly everyone.
+    popularity = np.sort(rng.lognormal(0, max(1.0, 0.72 * np.log(items) - 4.5), items))
+    rarity = rng.permutation(1 / np.minimum(popularity, popularity[-min(items, 30)])).astype(np.float32)
     chosen, starts = np.empty(counts.sum(), np.int32), offsets(counts)
     # An exponential race draws without replacement; one window of a shared pool serves each user.
-    pool = rng.standard_exponential(2**22 + items, np.float32)
-    for user, window in enumerate(rng.integers(0, 2**22, len(counts))):
+    pool, windows = rng.standard_exponential(2**22 + items, np.float32), rng.integers(0, 2**22, len(counts))
+    for user, (window, count) in enumerate(zip(windows.tolist(), counts.tolist(), strict=True)):
         arrivals = pool[window : window + items] * rarity
         arrivals[user :: len(counts)] = 0  # so that every item has a rating
-        last = np.partition(arrivals, counts[user] - 1)[counts[user] - 1]
-        chosen[starts[user] : starts[user + 1]] = np.flatnonzero(arrivals <= last)[: counts[user]]
+        keys = arrivals.view(np.int32)  # positive floats sort as their bits do, and integers sort faster
+        last = np.partition(keys, count - 1)[count - 1]
+        chosen[starts[user] : starts[user + 1]] = np.flatnonzero(keys <= last)[:count]
     return chosen

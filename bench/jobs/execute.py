@@ -59,7 +59,7 @@ def _execute(job: Job, inputs: Inputs, memory_limit: float) -> Outcome:
     model = make()
     outcome.parameters = {name: as_typed(value) for name, value in settings(model).items()}
     outcome.predictions, seconds = fit_and_predict(model, inputs)
-    outcome.recorded, outcome.peak_mb = recorded(model), _peak_bytes() / 2**20
+    outcome.recorded, outcome.peak_mb = recorded(model), peak_bytes() / 2**20
     if np.isnan(outcome.predictions).all() and _all_known(inputs):
         raise BenchError("every prediction is NaN, as after a fit that diverged")
     if job.top:
@@ -98,7 +98,7 @@ def _reset_peak() -> None:
         Path("/proc/self/clear_refs").write_text("5")
 
 
-def _peak_bytes() -> float:
+def peak_bytes() -> float:
     if sys.platform == "linux":  # getrusage would include the parent's peak
         return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
     if sys.platform == "win32":

@@ -5,6 +5,7 @@ import io
 import re
 import warnings
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
 from typing import IO
@@ -114,6 +115,15 @@ class _Text:
             raise BenchError(f"{self.name}, line {line}: {error}; is a quote left open?") from None
 
     def batches(self, first_line: int, width: int, wanted: Sequence[int]) -> Iterator[Batch]:
+        """The next block is parsed while the caller works on this one."""
+        parsed = self._parse_blocks(first_line, width, wanted)
+        with ThreadPoolExecutor(1) as pool:
+            ahead = pool.submit(lambda: next(parsed, None))
+            while batch := ahead.result():
+                ahead = pool.submit(lambda: next(parsed, None))
+                yield batch
+
+    def _parse_blocks(self, first_line: int, width: int, wanted: Sequence[int]) -> Iterator[Batch]:
         for line, block in self.blocks(first_line):
             if '"' in block:
                 self._check_quotes(block, line)
