@@ -4,9 +4,16 @@ import numpy as np
 
 from bench.toolkit.factors import Rows
 from bench.toolkit.kernel import kernel
-from bench.toolkit.lanes import LANES, load, load_one, root, splat, store, total
+from bench.toolkit.lanes import LANES, load, load_one, prefetch, root, splat, store, total
 
 GATHERED = 128
+
+
+@kernel(inline=True)
+def _fetch_ahead(table: np.ndarray, rows: np.ndarray, n: int) -> None:
+    row = rows[min(n + 16, len(rows) - 1)]
+    prefetch(table, row, 0)
+    prefetch(table, row, table.shape[1] - 1)
 
 
 @kernel(inline=True)
@@ -41,6 +48,7 @@ def _row_gram(
     for start in range(first, max(last, first + 1), GATHERED):
         count = min(GATHERED, last - start)
         for n in range(count):
+            _fetch_ahead(other, rows.columns, start + n)
             column = rows.columns[start + n]
             weight = trust[column]
             for block in range(other.shape[1] // LANES):
@@ -155,20 +163,28 @@ def draw_evidence(
 
     Feature f adds shares[row] x effects[f] to each of its member rows, and masses[f] is the sum of
     their squared shares. `misses` holds what is left unexplained, and is kept so. `priors` holds
-    the precisions of the misses and of the effects.
+    the precisions of the misses and of the effects, and a third row to work in.
     """
+    blocks, rows = effects.shape[1] // LANES, members.columns
     for feature in range(len(effects)):
         first, last, mass = members.starts[feature], members.starts[feature + 1], splat(masses[feature])
-        for block in range(effects.shape[1] // LANES):
+        for block in range(blocks):
+            store(priors, 2, block * LANES, mass * load(effects, feature, block * LANES))
+        for n in range(first, last):
+            _fetch_ahead(misses, rows, n)
+            row, share = rows[n], splat(shares[rows[n]])
+            for block in range(blocks):
+                f = block * LANES
+                store(priors, 2, f, load(priors, 2, f) + share * load(misses, row, f))
+        for block in range(blocks):
             f = block * LANES
-            even = odd = splat(0)
-            for n in range(first, last):
-                row = members.columns[n]
-                even, odd = odd, even + splat(shares[row]) * load(misses, row, f)
-            old, precision = load(effects, feature, f), load(priors, 0, f) * mass + load(priors, 1, f)
-            new = load(priors, 0, f) * (even + odd + mass * old) / precision + load(noise, feature, f) / root(precision)
+            precision = load(priors, 0, f) * mass + load(priors, 1, f)
+            new = load(priors, 0, f) * load(priors, 2, f) / precision + load(noise, feature, f) / root(precision)
+            store(priors, 2, f, new - load(effects, feature, f))
             store(effects, feature, f, new)
-            change = new - old
-            for n in range(first, last):
-                row = members.columns[n]
-                store(misses, row, f, load(misses, row, f) - splat(shares[row]) * change)
+        for n in range(first, last):
+            _fetch_ahead(misses, rows, n)
+            row, share = rows[n], splat(shares[rows[n]])
+            for block in range(blocks):
+                f = block * LANES
+                store(misses, row, f, load(misses, row, f) - share * load(priors, 2, f))

@@ -98,7 +98,7 @@ class _Side:
         self.draws[:, :size] = 0.1 * rng.standard_normal((count, size), np.float32)
         self.effects, width = table(features, size + 1), self.draws.shape[1]
         self.level, self.precisions = np.zeros(width, np.float32), np.full(size, 30, np.float32)
-        self.effect_priors = table(2, width) + np.float32(100)
+        self.effect_priors = table(3, width) + np.float32(100)
         self.trust, self.noise_level = np.ones(count, np.float32), 1.0
         self.shares = _shares(self.counts)
         masses = np.bincount(rows.columns, np.repeat(self.shares**2, self.counts), features)

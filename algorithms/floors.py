@@ -48,8 +48,8 @@ class Baseline(Algorithm):
     m + b_u + b_i, minimising the squared error plus damping x the squared biases.
     """
 
-    user_damping: NonNegative = 5.0
-    item_damping: NonNegative = 5.0
+    user_damping: NonNegative = 3.0
+    item_damping: NonNegative = 3.0
 
     space = {"user_damping": Range(0.3, 50, log=True), "item_damping": Range(0.3, 50, log=True)}
 

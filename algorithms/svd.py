@@ -84,7 +84,7 @@ class BaselineSVD(FactorModel):
 
     rank: Count | None = None
     max_rank: Count = 50
-    damping: NonNegative = 5.0
+    damping: NonNegative = 3.0
 
     space = {"rank": Range(1, 60, log=True), "damping": Range(0.5, 50, log=True)}
 

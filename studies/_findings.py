@@ -38,7 +38,9 @@ def held_out(model: Algorithm, split: Split, seed: int) -> np.ndarray:
 def figure_text(value: Any) -> str:
     if isinstance(value, str):
         return value
-    return "" if pd.isna(value) else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    if pd.isna(value):
+        return ""
+    return f"{value:,.0f}" if abs(value) >= 1000 or value == round(value) else f"{value:#.4g}"
 
 
 @dataclass

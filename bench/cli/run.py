@@ -73,13 +73,14 @@ def report(
 ) -> None:
     """Rebuild a run's report and LaTeX tables from its stored predictions."""
     from bench.report import run_report
-    from bench.runs.folder import RunFolder
+    from bench.runs.folder import PAGE_FILES, RunFolder
     from bench.runs.results import open_run
 
     results = open_run(run)
     if latex:
         print(run_report.latex(results.boards), end="")
         return
-    with RunFolder(out or run, names=()) as folder, folder.staged() as stage:
+    names = (*PAGE_FILES, "tables.tex") if out and out.resolve() != run.resolve() else ()
+    with RunFolder(out or run, names) as folder, folder.staged() as stage:
         results.write_report(stage)
     print(f"{results!r}\nReport: {folder.path / 'report.html'}\nLaTeX: {folder.path / 'tables.tex'}")

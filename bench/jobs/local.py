@@ -27,17 +27,18 @@ def run_job(process: JobProcess, job: Job, inputs: Inputs, limits: Limits, share
 class Local:
     def __init__(self, first: JobProcess, limits: Limits, jobs: int):
         self.limits, self.slots, self.pool = limits, jobs, ThreadPoolExecutor(jobs)
-        self.processes = [first, *(JobProcess(first.threads) for _ in range(jobs - 1))]
+        self.processes = [first]
         self.idle: SimpleQueue[JobProcess] = SimpleQueue()
-        for process in self.processes:
-            self.idle.put(process)
+        self.idle.put(first)
         self.fingerprint = f"{fingerprint()} {first.threads} {jobs}"
 
     def submit(self, job: Job, inputs: Inputs) -> "Future[Outcome]":
-        return self.pool.submit(self._run, job, inputs)
+        if self.idle.empty() and len(self.processes) < self.slots:
+            self.processes.append(JobProcess(self.processes[0].threads))
+            self.idle.put(self.processes[-1])
+        return self.pool.submit(self._run, self.idle.get(), job, inputs)
 
-    def _run(self, job: Job, inputs: Inputs) -> Outcome:
-        process = self.idle.get()
+    def _run(self, process: JobProcess, job: Job, inputs: Inputs) -> Outcome:
         try:
             return run_job(process, job, inputs, self.limits, self.slots)
         finally:

@@ -75,6 +75,7 @@ class Source:
     def _import_file(self) -> ModuleType:
         path = Path(self.location)
         if self._is_in(shipped("algorithms")):
+            sys.path.append(str(shipped("algorithms")))  # in a checkout, a user's plug-ins and helpers live there too
             return import_module(f"bench.algorithms.{path.stem}")
         folder = path.parent if self._is_in(path.parent) else self._unpack()
         # A package around the folder serves relative imports, and the path serves plain ones.

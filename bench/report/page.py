@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from bench.scoring.tables import Board
 
 _STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; color: #1c2330; background: #fff; max-width: 62rem;
+body { font: 16px/1.5 system-ui, sans-serif; color: #1c2330; background: #fff; max-width: 68rem;
   margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere; }
 h1 { font-size: 1.7rem; } h2 { margin-top: 2.4rem; border-bottom: 1px solid #d8dde5; } h3 { margin-top: 1.8rem; }
 .lead { font-size: 1.15rem; background: #eef4fb; border-left: 4px solid #0072b2; padding: .7rem 1rem; }
@@ -26,7 +26,7 @@ h1 { font-size: 1.7rem; } h2 { margin-top: 2.4rem; border-bottom: 1px solid #d8d
 table { border-collapse: collapse; font-size: .92rem; font-variant-numeric: tabular-nums; }
 th, td { padding: .3rem .7rem; text-align: left; white-space: nowrap; overflow-wrap: normal; vertical-align: top; }
 th { border-bottom: 2px solid #1c2330; } tbody tr:nth-child(even) { background: #f5f7fa; }
-.number { text-align: right; } .long { white-space: normal; min-width: 14rem; }
+.number { text-align: right; } .long { white-space: normal; min-width: 12rem; }
 img { max-width: 100%; height: auto; } pre { background: #f5f7fa; padding: .7rem 1rem; white-space: pre-wrap; }
 """
 _DPI = 130

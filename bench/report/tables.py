@@ -30,7 +30,7 @@ def _cells(table: pd.DataFrame) -> list[list[str]]:
 
 
 def _numeric(table: pd.DataFrame) -> list[bool]:
-    return [all(re.fullmatch(r"[-+<]?[\d.,]*%?", str(cell)) for cell in table[name]) for name in table.columns]
+    return [all(re.fullmatch(r"[-+<]?[\d.,]*(%|e-\d+)?", str(cell)) for cell in table[name]) for name in table.columns]
 
 
 def plain(table: pd.DataFrame) -> str:

@@ -113,7 +113,8 @@ class RunFolder:
 
     def _publish(self, stage: Path) -> None:
         new = {p.relative_to(stage).as_posix(): [checksum(p)] for p in sorted(stage.rglob("*")) if p.is_file()}
-        self._check_free(list(new))
+        present = [name for name in new if (self.path / name).is_file() and [checksum(self.path / name)] == new[name]]
+        self._check_free([name for name in new if name not in present])
         old = self._written()
         self._note({name: old.get(name, []) + new.get(name, []) for name in {*old, *new}})
         outdated = {name for name in old if any(fnmatch(name, pattern) for pattern in self.names)}

@@ -46,7 +46,7 @@ class Difference(NamedTuple):
 
 
 def paired(first: np.ndarray, second: np.ndarray, counts: np.ndarray) -> Difference:
-    """A t-test on each user's difference in summed squared error."""
+    """A t-test on the difference in squared error, whose variance comes from leaving out one user at a time."""
     from scipy.special import stdtr, stdtrit
 
     users, total, gaps = len(counts), counts.sum(), first - second
@@ -56,9 +56,11 @@ def paired(first: np.ndarray, second: np.ndarray, counts: np.ndarray) -> Differe
     value = gaps.sum() / total / both
     if users < 3:
         return Difference(value, np.nan, np.nan, 1.0)
-    error = max(gaps.std(ddof=1) * np.sqrt(users) / total / both, 1e-300)
-    margin = error * stdtrit(users - 1, 1 - LEVEL / 2)
-    return Difference(value, value - margin, value + margin, 2 * stdtr(users - 1, -abs(value) / error))
+    without = (gaps.sum() - gaps) / (total - counts) / both
+    error = max(np.sqrt(np.square(without - value).sum() * (users - 1) / users), 1e-300)
+    freedom = max(total**2 / np.square(counts, dtype=float).sum() - 1, 1)  # fewer where a few users rate most
+    margin = error * stdtrit(freedom, 1 - LEVEL / 2)
+    return Difference(value, value - margin, value + margin, 2 * stdtr(freedom, -abs(value) / error))
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:

@@ -83,7 +83,7 @@ def test_evidence_without_noise_converges_to_ridge_regression(ratings):
     targets, shares = np.random.default_rng(0).normal(size=(80, 8)), bayes_mf._shares(ratings.user_counts)
     design = ratings.matrix(shares[ratings.users]).toarray()
     members = Rows.of(ratings, ratings.values.astype(np.float32), by_item=True)
-    misses, effects, priors = as_table(targets), table(40, 8), as_table(np.full((2, 8), [[2], [3]]))
+    misses, effects, priors = as_table(targets), table(40, 8), as_table(np.full((3, 8), [[2], [3], [0]]))
     for _ in range(200):
         _gibbs.draw_evidence(members, shares, (design**2).sum(axis=0), misses, priors, table(40, 8), effects)
     expected = np.linalg.solve(2 * design.T @ design + 3 * np.eye(40), 2 * design.T @ targets)

@@ -70,7 +70,7 @@ def test_baseline_svd_finds_the_true_rank():
 def test_baseline_is_the_ridge_solution(ratings):
     design = np.hstack([np.eye(ratings.n_users)[ratings.users], np.eye(ratings.n_items)[ratings.items]])
     biases = np.linalg.solve(
-        design.T @ design + 5 * np.eye(design.shape[1]), design.T @ (ratings.values - ratings.mean)
+        design.T @ design + 3 * np.eye(design.shape[1]), design.T @ (ratings.values - ratings.mean)
     )
     np.testing.assert_allclose(predictions(Baseline(), ratings, ratings), ratings.mean + design @ biases, atol=5e-3)
 

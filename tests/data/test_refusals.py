@@ -61,6 +61,8 @@ def test_bad_input_is_named(content, options, message):
         ("user,x,y,z\na,1,0,5\nb,0,2,0\n", "--missing none", {"missing": "none"}, 6),
         ("who,what,how\na,x,4\nb,y,2\n", "--columns", {"columns": "who,what,how"}, 2),
         ("user,item,score,stars\na,x,4,1\n", "--columns", {"columns": "user,item,stars"}, 1),
+        (",a,b,c\n0,1,2,3\n1,1,3,4\n", "--columns", {"columns": "a,b,c"}, 2),
+        (",a,b,c\n0,1,2,3\n1,1,3,4\n", "--layout wide", {"layout": "wide"}, 6),
         ("1,2,3,5\n1,3,4,5\n", "--columns", {"columns": "1,2,4"}, 2),
         (MANY, "--columns", {"columns": "user,rating,item"}, 200),
         ("1,2,,4,5\n5,,3,2,1\n", "--layout matrix", {"layout": "matrix"}, 8),
@@ -93,6 +95,13 @@ def test_the_later_of_two_ratings_is_kept_and_counted(capsys):
 def test_an_unreadable_time_is_reported_and_not_used():
     ratings = load("user,item,rating,time\na,x,1,5\na,y,2,soon\n")
     assert ratings.times is None and "line 3 has 'soon'" in repr(ratings)
+
+
+def test_a_frame_of_unknown_numeric_columns_is_not_taken_for_a_matrix():
+    frame = pd.DataFrame({"a": [1, 2], "b": [7, 8], "c": [3, 4]})
+    with pytest.raises(BenchError, match="--columns"):
+        bench.load(frame)
+    assert (len(bench.load(frame, columns=["a", "b", "c"])), len(bench.load(frame, layout="wide"))) == (2, 6)
 
 
 def test_a_narrow_array_is_ambiguous():

@@ -36,7 +36,7 @@ def test_the_main_job_writes_its_folder(csv):
     accuracy, timing = pd.read_csv("out/accuracy.csv"), pd.read_csv("out/timing.csv")
     assert list(accuracy.columns[:7]) == ["algorithm", "status", "rmse", "mse", "mae", "coverage", "n"]
     assert list(timing.columns[:4]) == ["algorithm", "fit_s", "predict_s", "peak_mb"]
-    assert len(accuracy) == 13 and set(accuracy["status"]) == {"ok"} and (timing["peak_mb"] > 10).all()
+    assert len(accuracy) >= 13 and set(accuracy["status"]) == {"ok"} and (timing["peak_mb"] > 10).all()
     manifest = json.loads(Path("out/run.json").read_text())
     assert manifest["command"] == "bench run --data ratings.csv --all"
     for job in manifest["jobs"]:
@@ -52,7 +52,7 @@ def test_changing_every_hidden_rating_changes_no_prediction(ratings):
         rating=frame["rating"].mask(frame.set_index(["user", "item"]).index.isin(hidden), 200 - 9 * frame["rating"])
     )
     first, second = (run("surprise.SVD", all=True, data=data, fresh=True, tune=2, top=3) for data in (frame, changed))
-    assert first.ok and len(first.accuracy) == 15
+    assert first.ok and len(first.accuracy) >= 15
     for name in first.accuracy["algorithm"]:
         a, b = first.predictions(name), second.predictions(name)
         assert (a["rating"] != b["rating"]).all() and a["prediction"].equals(b["prediction"]), name

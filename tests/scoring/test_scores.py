@@ -29,14 +29,15 @@ def test_intervals_cover_about_95_percent():
 @pytest.mark.parametrize("algorithms", [2, 6])
 def test_equal_algorithms_are_told_apart_5_percent_of_the_time_at_most(algorithms):
     rng = np.random.default_rng(0)
-    alarms = [any(test.p < 0.05 for test in all_pairs(*population(rng, 120, algorithms)).values()) for _ in range(1500)]
+    alarms = [any(test.p < 0.05 for test in all_pairs(*population(rng, 120, algorithms)).values()) for _ in range(4000)]
     assert 0.005 < np.mean(alarms) <= 0.055
 
 
-def test_the_paired_test_is_a_t_test_over_users_and_finds_a_real_gap():
+def test_the_paired_test_is_a_t_test_for_equally_active_users_and_finds_a_real_gap():
     sums, counts = population(np.random.default_rng(0), 400, 2)
     found = paired(1.15 * sums[:, 0], sums[:, 1], counts)
-    assert found.p == pytest.approx(stats.ttest_rel(1.15 * sums[:, 0], sums[:, 1]).pvalue) and found.p < 0.01
+    even = paired(sums[:, 0], sums[:, 1], np.full(400, 9))
+    assert even.p == pytest.approx(stats.ttest_rel(*sums.T).pvalue) and found.p < 0.01
     assert found.value == pytest.approx(
         np.sqrt(1.15 * sums[:, 0].sum() / counts.sum()) - np.sqrt(sums[:, 1].sum() / counts.sum())
     )

@@ -133,6 +133,10 @@ def _guess_kind(table: Table, rows: list[Row], names: list[str], used: list[int]
     is_corner = _is_corner(corner) and not (len(used) <= 4 and len(corner) == 1)
     ids_down = all(row.cells[used[0] :] and number_in(row.cells[used[0]]) is None for row in rows[1:])
     if all(labels) and (is_corner or (ids_down and has_labels and len(used) > 4)):
+        # Numbered rows with no gap in a few columns may as well be a long table that pandas wrote with its index.
+        has_gaps = any(is_blank(cell) for row in rows[1:] for cell in row.cells)
+        if not (role_of(corner) or ids_down or has_gaps or len(used) > 12):
+            raise BenchError(f"{table.name} has no known column names: {_ASK_COLUMNS}, or {_ASK_LAYOUT}")
         return "wide"
     if len(used) > 4 and not table.has_header:
         raise BenchError(f"{table.name} has {len(used)} columns and no known header: {_ASK_LAYOUT}, or {_ASK_COLUMNS}")

@@ -39,15 +39,17 @@ def read_object(source: Any, options: ReadOptions) -> Ratings:
     if not isinstance(source, pd.DataFrame):
         kinds = "a name, a path, a DataFrame, a 2-D array or a sparse matrix"
         raise BenchError(f"cannot load a {type(source).__name__}; give {kinds}")
-    if any(source.index.names):
-        labelled = not set(source.index.names) & set(source.columns)
-    else:
-        is_long = options.columns or options.layout in ("long", "jester") or _is_bare(source) and source.shape[1] <= 4
-        labelled = options.layout == "wide" or not is_long
-        labelled &= not any(role_of(str(name)) for name in source.columns)
     if options.layout == "matrix":
-        labelled, options = True, replace(options, layout="wide")
-    return read_table(_frame_table(source, "DataFrame", labelled), options)
+        options = replace(options, layout="wide")
+    return read_table(_frame_table(source, "DataFrame", _index_holds_ids(source, options)), options)
+
+
+def _index_holds_ids(frame: Any, options: ReadOptions) -> bool:
+    if any(frame.index.names):
+        return not set(frame.index.names) & set(frame.columns)
+    if options.columns or options.layout in ("long", "jester") or "user" in (role_of(str(n)) for n in frame.columns):
+        return False
+    return options.layout == "wide" or not (_is_bare(frame) and frame.shape[1] <= 4)
 
 
 def _is_bare(frame: Any) -> bool:
