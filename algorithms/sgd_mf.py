@@ -8,6 +8,7 @@ import numpy as np
 
 from bench import Range, Ratings
 from bench.parameters import Count, NonNegative
+from bench.toolkit.biases import Biases
 from bench.toolkit.factors import FIRST_FACTOR, ITEM_BIAS, USER_BIAS, FactorModel, Rows, biased_table, dot
 from bench.toolkit.kernel import kernel
 from bench.toolkit.lanes import LANES, load, load_one, splat, store, table
@@ -16,7 +17,7 @@ from bench.toolkit.threads import each, even_cuts
 # The error pauses between learning the biases and learning the factors, so patience must be long.
 _MAX_EPOCHS, _PATIENCE = 100, 12
 _START_NOISE = 0.05
-_BIAS_STEP = 0.2  # of the factors' step, which is multiplied by values well below 1
+_BIAS_STEP = 0.08  # of the factors' step: the biases start close to where they will end
 # In standard deviations. It keeps one wild rating from throwing its rows out of range.
 _MAX_ERROR = np.float32(5)
 _USER_STEP, _USER_KEEP, _ITEM_STEP, _ITEM_KEEP = range(4)
@@ -69,7 +70,14 @@ class SgdMF(FactorModel):
         self.centre, self.unit = train.mean, train.spread
         self.user_rows = biased_table(train.user_counts, self.rank, ITEM_BIAS, 0, rng)
         self.item_rows = biased_table(train.item_counts, self.rank, USER_BIAS, _START_NOISE, rng)
-        if not self.bias:
+        if self.bias:
+            # Steps alone would never carry the bias of a user with few ratings far enough.
+            biases = Biases.fit(train, user_damping=3, item_damping=3, sweeps=2)
+            self.user_rows[:, USER_BIAS], self.item_rows[:, ITEM_BIAS] = (
+                biases.user / self.unit,
+                biases.item / self.unit,
+            )
+        else:
             # The first factor starts by carrying the mean, which would otherwise take many epochs.
             self.centre, self.unit = 0.0, max(train.spread, abs(train.mean) / 4)
             level = train.mean / self.unit

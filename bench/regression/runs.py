@@ -82,7 +82,7 @@ def compare(
     if len(runs) < 2:
         raise BenchError("compare takes two runs or more, oldest first")
     if not (time_tolerance >= 0 and rmse_tolerance >= 0):
-        raise BenchError("a tolerance is a share of at least 0, such as 0.15")
+        raise BenchError("a tolerance is a share of at least 0, such as 0.2")
     opened = [run if isinstance(run, Results) else open_run(run) for run in runs]
     for other in opened[1:]:
         _check_alike(opened[0], other)
@@ -161,9 +161,11 @@ def _row(old: Board, new: Board, label: str, time_tolerance: float, rmse_toleran
 
 
 def _best_time(board: Board, label: str, stage: str) -> tuple[float, float]:
-    """The fastest run, which interference can only slow, and how far the median run lies above it."""
+    """The fastest run of any fold or repeat, and how far that job's median run lies above it.
+
+    Interference only ever slows a run, and comes in bursts that seldom hit every repeat.
+    """
     runs = [job["seconds"][stage] for job in board.jobs[label]]
-    best = max(float(np.mean([min(seconds) for seconds in runs])), 1e-9)
-    if sum(map(len, runs)) < 3:
-        return best, _NOISE_OF_ONE_RUN
-    return best, float(np.mean([np.median(seconds) for seconds in runs])) / best - 1
+    fastest = min(runs, key=min)
+    best = max(min(fastest), 1e-9)
+    return best, _NOISE_OF_ONE_RUN if sum(map(len, runs)) < 3 else float(np.median(fastest)) / best - 1

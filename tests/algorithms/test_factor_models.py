@@ -17,6 +17,7 @@ from bench.toolkit.lanes import table
 def test_an_sgd_step_is_the_textbook_one():
     ratings, model = from_rows(("a", "x", 5), ("b", "y", 1)), SgdMF(rank=11, step=0.1, regularisation=0.2)
     model._start(ratings)
+    model.user_rows[:, 0] = model.item_rows[:, 1] = 0
     model.user_rows[:, 2:13] = np.random.default_rng(0).normal(size=(2, 11))
     p, q = model.user_rows[:, 2:13].copy(), model.item_rows[:, 2:13].copy()
     error = np.array([1, -1]) - (p * q).sum(axis=1)
@@ -29,8 +30,10 @@ def test_an_sgd_step_is_the_textbook_one():
 
 
 def test_an_sgd_epoch_visits_every_rating_once(ratings):
-    model = SgdMF(rank=1, epochs=1, step=1e-5, regularisation=0)
-    model.fit(ratings)
+    model = SgdMF(rank=1, step=1e-5, regularisation=0)
+    model._start(ratings)
+    model.user_rows[:, 0] = model.item_rows[:, 1] = 0
+    next(model._descend(ratings, learn_items=True))
     expected = np.bincount(ratings.users, (ratings.values - ratings.mean) / ratings.spread)
     np.testing.assert_allclose(model.user_rows[:, 0] / (1e-5 * sgd_mf._BIAS_STEP), expected, atol=0.01)
 

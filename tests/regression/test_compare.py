@@ -26,7 +26,7 @@ def pair():
         ({}, True, "same"),
         ({"seconds": {"fit": [1.3, 1.31, 1.33], "predict": [0.001] * 3}}, False, "fit +30%"),
         ({"seconds": {"fit": [1.1, 1.1, 1.1], "predict": [0.003] * 3}}, True, "same"),
-        ({"seconds": {"fit": [1.2, 1.7, 1.9], "predict": [0.001] * 3}}, True, "fit +20%, within noise"),
+        ({"seconds": {"fit": [1.25, 1.7, 1.9], "predict": [0.001] * 3}}, True, "fit +25%, within noise"),
         ({"seconds": {"fit": [9] * 3, "predict": [9] * 3}, "hardware": {"cpu": "other"}}, True, "time not judged"),
         ({"status": "failed", "note": "crashed"}, False, "ok -> failed"),
     ],
