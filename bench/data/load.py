@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from bench.data.assemble import stack_users
+from bench.data.assemble import assemble, stack_users
 from bench.data.cache import cached
 from bench.data.cards import Card, card_paths, read_card
 from bench.data.download import locate
@@ -44,7 +44,7 @@ def load(
 
 def read(source: Any, options: ReadOptions) -> Ratings:
     if isinstance(source, Ratings):
-        return _on_scale(source, options.scale)
+        return _on_scale(assemble(source), options.scale)  # one that was built by hand may be in any order
     if not isinstance(source, str | os.PathLike):
         from bench.data.readers.objects import read_object
 

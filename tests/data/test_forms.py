@@ -203,3 +203,8 @@ def test_an_unlabelled_matrix_keeps_its_empty_rows_and_columns_in_place():
     Path("data").write_text(",,\n" + "1,,2\n" * 300 + "NA,NA,NA\n,5,\n")
     found = loaded("data", layout="matrix")
     assert ("2", "3", 2) in found and ("303", "2", 5) in found and len(found) == 601
+
+
+def test_ratings_built_by_hand_are_put_in_order():
+    ratings = bench.load(bench.Ratings([1, 0], [0, 1], [2, 3], np.array([5, 6]), np.array([9, 8]), (1, 5)))
+    assert ratings.to_frame().to_numpy().tolist() == [[5, 8, 3], [6, 9, 2]]

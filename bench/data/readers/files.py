@@ -23,7 +23,6 @@ from bench.errors import BenchError, one_line, unknown
 from bench.ratings import Ratings
 
 _GZIP, _ZIP, _XLS, _PARQUET = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
-_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _RATINGS_FILES = {"ratings.csv", "ratings.dat", "u.data"}
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, pa.ArrowException, CalamineError)
 
@@ -51,7 +50,9 @@ def _table(stream: IO[bytes], name: str, member: str | None, keep: Callable, dep
         return _table(cast(IO[bytes], keep(gzip.GzipFile(fileobj=stream))), name, member, keep, depth + 1)
     if magic == _ZIP:
         archive = keep(zipfile.ZipFile(stream))
-        if _WORKBOOK_PARTS & set(archive.namelist()):
+        if {"xl/workbook.bin", "content.xml"} & set(archive.namelist()):
+            raise BenchError(f"{name} is an .ods or .xlsb workbook; save it as .xlsx or CSV")
+        if "xl/workbook.xml" in archive.namelist():
             return sheet_table(stream, name, member, archive)
         entry = _choose_entry(archive, name, member)
         check_limit("unpacked bytes", entry.file_size, name)

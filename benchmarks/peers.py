@@ -1,0 +1,125 @@
+"""Time bench's algorithms against their fastest peers, side by side, and print a Markdown table.
+
+pip install ".[peers]"
+python -m benchmarks.peers [WORD ...]     # only the rows that contain every word
+"""
+
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from time import perf_counter
+from typing import NamedTuple
+
+import numpy as np
+
+import bench
+from bench.data.assemble import sample_users
+from bench.jobs.fitting import instance
+from bench.jobs.process import JobProcess, Stopped
+from bench.machine import hardware
+from bench.plugins.catalog import Catalog
+from bench.plugins.selection import Choice, resolve
+from bench.scoring.errors import errors, settle
+from bench.splits import Protocol, Split
+from benchmarks import peer_models as peers
+
+DENSE, SPARSE = ("jester-2k", "jester-3"), ("ml-latest-small", "synthetic-1m")
+_SECONDS_EACH, _MOST_RUNS = 4, 7
+# LensKit's filters centre, and their cosine discounts small overlaps; this is the like of it here.
+# The normalisation for dense and for sparse data was chosen on development splits.
+_SHRUNK = "similarity=cosine,normalisation={},compare=normalised,shrinkage=100"
+
+
+class Race(NamedTuple):
+    ours: str
+    peer: str
+    prepare: Callable[..., peers.Stages]
+    dense_target: float | None
+    sparse_target: float
+    fit_alone: bool = False
+
+
+RACES = (
+    Race(
+        "fast-user-knn:similarity=msd",
+        "Surprise KNNWithZScore",
+        partial(peers.surprise, estimator="KNNWithZScore", k=25),
+        100,
+        30,
+    ),
+    Race(
+        "fast-item-knn",
+        "Surprise KNNBasic",
+        partial(peers.surprise, estimator="KNNBasic", k=30, sim_options={"name": "cosine", "user_based": False}),
+        None,
+        30,
+    ),
+    Race(f"fast-user-knn:{_SHRUNK}", "LensKit user KNN", partial(peers.lenskit, scorer="UserKNNScorer", k=25), 5, 5),
+    Race(f"fast-item-knn:{_SHRUNK}", "LensKit item KNN", partial(peers.lenskit, scorer="ItemKNNScorer", k=30), 5, 5),
+    Race("sgd-mf:rank=100,epochs=20", "Cornac MF", partial(peers.cornac, rank=100, epochs=20), 2, 2, fit_alone=True),
+    Race("als:rank=50,epochs=15", "cmfrec CG", partial(peers.cmfrec, rank=50, epochs=15), 2, 2, fit_alone=True),
+    Race("bayes-mf:rank=10,epochs=100", "myFM", partial(peers.myfm, rank=10, epochs=100), 4, 4),
+)
+
+
+def split_of(data: str) -> Split:
+    ratings = bench.load(data, quiet=True)
+    if data == "jester-3":
+        ratings = sample_users(ratings, 10_000, seed=0)
+    return next((Protocol() if data in DENSE else Protocol("random", 0.1)).splits(ratings))
+
+
+def ours(train: bench.Ratings, test: bench.Ratings, choice: Choice) -> peers.Stages:
+    algorithm = choice.entry.source.load()[choice.entry.name]
+
+    def fit() -> bench.Algorithm:
+        model = instance(algorithm, choice.parameters, seed=0)
+        model.fit(replace(train))
+        return model
+
+    return fit, lambda model: model.predict(test.users, test.items)
+
+
+def measure(prepare: Callable[..., peers.Stages], split: Split, fit_alone: bool) -> tuple[float, float]:
+    """The best time of a few runs, which leaves warm-up out, and the RMSE. Runs in a process of its own."""
+    fit, predict = prepare(split.train, split.test)
+    seconds: list[float] = []
+    while len(seconds) < _MOST_RUNS and (sum(seconds) < _SECONDS_EACH or (len(seconds) < 3 and sum(seconds) < 15)):
+        start = perf_counter()
+        model = fit()
+        fitted = perf_counter()
+        predictions = np.asarray(predict(model), float)
+        seconds.append((fitted if fit_alone else perf_counter()) - start)
+        del model
+    return min(seconds), errors(settle(predictions, split.train.mean, split.train.scale), split.test.values)["rmse"]
+
+
+def main(words: list[str]) -> None:
+    print("{cpu}, {cores} cores, {memory_gb} GB, {system}\n".format(**hardware()))
+    print("| Ours | Peer | Data | Ours, s | Peer, s | Ratio | Target | Our RMSE | Peer's RMSE |")
+    print("|---|---|---|--:|--:|--:|--:|--:|--:|")
+    with JobProcess() as process:
+        catalog = Catalog(process)
+        for race, data in ((race, data) for race in RACES for data in (*DENSE, *SPARSE)):
+            target = race.dense_target if data in DENSE else race.sparse_target
+            row = f"| {race.ours.partition(':')[0]} | {race.peer} | {data} |"
+            if target is None or not all(word in row for word in words):
+                continue
+            try:
+                spec = race.ours.format("z-score" if data in DENSE else "baseline")
+                split, mine = split_of(data), partial(ours, choice=next(resolve(catalog, spec)))
+                (our_s, our_rmse), (peer_s, peer_rmse) = (
+                    process.call(measure, (prepare, split, race.fit_alone), 1800) for prepare in (mine, race.prepare)
+                )
+            except (bench.BenchError, Stopped) as error:
+                print(row, "not run:", error, "|", flush=True)
+                continue
+            times = f"{our_s:.3f} | {peer_s:.3f} | {peer_s / our_s:.1f} | {target}"
+            print(row, f"{times} | {our_rmse:.4f} | {peer_rmse:.4f} |", flush=True)
+
+
+if __name__ == "__main__":
+    from benchmarks.peers import main as importable_main  # so that job processes can find its functions
+
+    importable_main(sys.argv[1:])

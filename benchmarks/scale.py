@@ -1,0 +1,63 @@
+"""Time and memory from 2 to 20 million synthetic ratings, and the readers at that size. Prints Markdown.
+
+python -m benchmarks.scale [algorithms] [readers]
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+
+import bench
+from bench.data.synthetic import generate
+from bench.jobs.execute import peak_bytes
+from bench.jobs.process import JobProcess
+from bench.splits import Protocol
+
+_ON_SURPRISE = ("user-knn", "item-knn")
+
+
+def algorithms() -> None:
+    sizes = generate(13_849, 27_278, 2_000_000), "synthetic-20m"
+    small, large = (
+        bench.run(data=data, exclude=_ON_SURPRISE, fresh=True).timing.set_index("algorithm") for data in sizes
+    )
+    print("| Algorithm | 2 million, s | 20 million, s | Ratio | 2 million, MB | 20 million, MB |\n|---|" + "--:|" * 5)
+    for name in sorted(large.index):
+        few, many = (table.loc[name, "fit_s"] + table.loc[name, "predict_s"] for table in (small, large))
+        peaks = " | ".join(f"{table.loc[name, 'peak_mb']:,.0f}" for table in (small, large))
+        print(f"| {name} | {few:.2f} | {many:.1f} | {many / few:.0f} | {peaks} |")
+
+
+def load_and_split(source: str) -> tuple[float, float, float]:
+    """Runs in a process of its own."""
+    start = perf_counter()
+    ratings = bench.load(source, quiet=True)
+    loaded, peak = perf_counter(), peak_bytes()
+    next(Protocol().splits(ratings))
+    return loaded - start, peak / 2**20, perf_counter() - loaded
+
+
+def readers() -> None:
+    print("| Input | Load, s | Peak, MB | Split, s |\n|---|--:|--:|--:|")
+    table = pa.Table.from_pandas(bench.load("synthetic-20m", quiet=True).to_frame().astype({"timestamp": int}))
+    with tempfile.TemporaryDirectory() as scratch, JobProcess() as process:
+        ordered, shuffled, colons = (Path(scratch) / name for name in ("ordered.csv", "shuffled.csv", "colons.dat"))
+        plain = csv.WriteOptions(quoting_style="none")
+        csv.write_csv(table, ordered, plain)
+        csv.write_csv(table.take(np.random.default_rng(0).permutation(len(table))), shuffled, plain)
+        colons.write_bytes(ordered.read_bytes().partition(b"\n")[2].replace(b",", b"::"))
+        for source in (ordered, shuffled, colons, "synthetic-20m"):
+            load_s, peak_mb, split_s = process.call(load_and_split, (str(source),), 600)
+            print(f"| {Path(source).name} | {load_s:.1f} | {peak_mb:,.0f} | {split_s:.1f} |", flush=True)
+
+
+if __name__ == "__main__":
+    from benchmarks import scale  # so that job processes can find its functions
+
+    for part in sys.argv[1:] or ("algorithms", "readers"):
+        getattr(scale, part)()
