@@ -13,9 +13,9 @@ from bench.toolkit.factors import Rows
 from bench.toolkit.kernel import kernel
 from bench.toolkit.threads import each, spans
 
-SIMILARITIES = ("euclidean", "msd", "cosine", "pearson")
-_EUCLIDEAN, _MSD, _COSINE, _PEARSON = range(4)
-_SUMS = (2, 2, 4, 6)  # how many running sums each similarity needs for a pair of rows
+SIMILARITIES = ("euclidean", "msd", "cosine", "pearson", "full-cosine")
+_EUCLIDEAN, _MSD, _COSINE, _PEARSON, _FULL_COSINE = range(5)
+_SUMS = (2, 2, 4, 6, 4)  # how many running sums each similarity needs for a pair of rows
 
 
 class Measure(NamedTuple):
@@ -36,6 +36,11 @@ def moments(codes: np.ndarray, values: np.ndarray, counts: np.ndarray, overall: 
     means = anchors + damped_mean(codes, values - anchors[codes], counts)
     spreads = np.sqrt(damped_mean(codes, np.square(values - means[codes]), counts))
     return means, np.where(spreads > 0, spreads, overall)
+
+
+def unit_rows(codes: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The full cosine's norms cover whole rows and not just what two share, so they are divided out beforehand."""
+    return values / np.maximum(np.sqrt(np.bincount(codes, values**2)), 1e-300)[codes]
 
 
 @kernel(exact=True, inline=True)
@@ -79,6 +84,8 @@ def _settle(measure: Measure, sums: np.ndarray, other: int, out: np.ndarray) -> 
             # What is left of a constant row after the subtraction is rounding error.
             varies = n * aa - a * a > 1e-12 * n * aa and n * bb - b * b > 1e-12 * n * bb
             ab, aa, bb = n * ab - a * b, (n * aa - a * a) * varies, n * bb - b * b
+        elif measure.kind == _FULL_COSINE:
+            aa = bb = 1.0  # see unit_rows
         similarity = ab / np.sqrt(aa * bb) if aa * bb > 0 else 0.0
     if measure.shrinkage > 0:
         similarity *= (n - 1) / (n - 1 + measure.shrinkage)

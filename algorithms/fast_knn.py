@@ -13,9 +13,9 @@ from bench.toolkit.factors import Rows, checked_codes
 from bench.toolkit.kernel import kernel
 from bench.toolkit.threads import each, spans
 
-from ._similarity import SIMILARITIES, Measure, moments, similarities
+from ._similarity import SIMILARITIES, Measure, moments, similarities, unit_rows
 
-Similarity = Literal["euclidean", "msd", "cosine", "pearson"]
+Similarity = Literal["euclidean", "msd", "cosine", "pearson", "full-cosine"]
 Normalisation = Literal["raw", "centred", "z-score", "baseline"]
 
 _USER_DAMPING, _ITEM_DAMPING = 15, 10  # Surprise's, so that KNNBaseline means the same in both
@@ -28,7 +28,8 @@ class FastUserKNN(Algorithm):
     The prediction is the similarity-weighted mean of the normalised ratings of the k most similar
     raters (similarity above 0), put back on the user's own scale. Similarities use co-rated items, and
     are multiplied by (n - 1) / (n - 1 + shrinkage). `compare` says which values they see: `auto` is
-    normalised ones for Euclidean, as in recommenderlab, and raw ones for the rest, as in Surprise.
+    normalised ones for Euclidean (as in recommenderlab) and for the cosine over whole rows (as in
+    LensKit), and raw ones for the rest, as in Surprise.
     """
 
     k: Count = 25
@@ -94,13 +95,14 @@ class FastUserKNN(Algorithm):
 
     def _values(self, ratings: Ratings) -> tuple[np.ndarray, np.ndarray]:
         """The values that vote, and the values that are compared."""
-        normalised = ratings.values.copy()
-        if self.normalisation == "raw":
-            return normalised, normalised
-        normalised -= self.user_level[ratings.users] + self.item_level[ratings.items]
-        normalised /= self.unit[ratings.items if self.of_items else ratings.users]
-        is_raw = self.compare == "raw" or (self.compare == "auto" and self.similarity != "euclidean")
-        return normalised, ratings.values.copy() if is_raw else normalised
+        rows = ratings.items if self.of_items else ratings.users
+        normalised = compared = ratings.values.copy()
+        if self.normalisation != "raw":
+            normalised = ratings.values - (self.user_level[ratings.users] + self.item_level[ratings.items])
+            normalised /= self.unit[rows]
+        if self.compare == "normalised" or (self.compare == "auto" and self.similarity in ("euclidean", "full-cosine")):
+            compared = normalised
+        return normalised, unit_rows(rows, compared) if self.similarity == "full-cosine" else compared
 
     def _votes(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         size, order = len(self.unit), stable_order(rows)

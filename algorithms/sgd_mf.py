@@ -111,7 +111,9 @@ class SgdMF(FactorModel):
             for group in groups:
                 rng.shuffle(group)
             for shift in rng.permutation(blocks).tolist():
-                each(visit, [(block, (block + shift) % blocks) for block in range(blocks)])
+                pairs = [(block, (block + shift) % blocks) for block in range(blocks)]
+                # In this order a thread tends to stay with its part of the larger table, which stays in its cache.
+                each(visit, sorted(pairs, key=lambda pair: pair[ratings.n_items > ratings.n_users]))
             yield epoch
 
 

@@ -26,9 +26,9 @@ from benchmarks import peer_models as peers
 
 DENSE, SPARSE = ("jester-2k", "jester-3"), ("ml-latest-small", "synthetic-1m")
 _SECONDS_EACH, _MOST_RUNS = 4, 7
-# LensKit's filters centre, and their cosine discounts small overlaps; this is the like of it here.
-# The normalisation for dense and for sparse data was chosen on development splits.
-_SHRUNK = "similarity=cosine,normalisation={},compare=normalised,shrinkage=100"
+# Against LensKit: its own method on dense data, and on sparse data the shrunk baseline form, which is better there.
+_ON_DENSE = "similarity=full-cosine,normalisation=centred"
+_ON_SPARSE = "similarity=cosine,normalisation=baseline,compare=normalised,shrinkage=100"
 
 
 class Race(NamedTuple):
@@ -55,8 +55,8 @@ RACES = (
         None,
         30,
     ),
-    Race(f"fast-user-knn:{_SHRUNK}", "LensKit user KNN", partial(peers.lenskit, scorer="UserKNNScorer", k=25), 5, 5),
-    Race(f"fast-item-knn:{_SHRUNK}", "LensKit item KNN", partial(peers.lenskit, scorer="ItemKNNScorer", k=30), 5, 5),
+    Race("fast-user-knn:{}", "LensKit user KNN", partial(peers.lenskit, scorer="UserKNNScorer", k=25), 5, 5),
+    Race("fast-item-knn:{}", "LensKit item KNN", partial(peers.lenskit, scorer="ItemKNNScorer", k=30), 5, 5),
     Race("sgd-mf:rank=100,epochs=20", "Cornac MF", partial(peers.cornac, rank=100, epochs=20), 2, 2, fit_alone=True),
     Race("als:rank=50,epochs=15", "cmfrec CG", partial(peers.cmfrec, rank=50, epochs=15), 2, 2, fit_alone=True),
     Race("bayes-mf:rank=10,epochs=100", "myFM", partial(peers.myfm, rank=10, epochs=100), 4, 4),
@@ -107,7 +107,7 @@ def main(words: list[str]) -> None:
             if target is None or not all(word in row for word in words):
                 continue
             try:
-                spec = race.ours.format("z-score" if data in DENSE else "baseline")
+                spec = race.ours.format(_ON_DENSE if data in DENSE else _ON_SPARSE)
                 split, mine = split_of(data), partial(ours, choice=next(resolve(catalog, spec)))
                 (our_s, our_rmse), (peer_s, peer_rmse) = (
                     process.call(measure, (prepare, split, race.fit_alone), 1800) for prepare in (mine, race.prepare)

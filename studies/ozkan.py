@@ -219,7 +219,9 @@ def _write_page(found: Findings, ratings: Ratings, samples: int) -> None:
     training.set(title="Training ratings: not a test", xlabel="epoch", ylabel="MAE")
     validation.set(title="Validation ratings", xlabel="epoch")
     choice.plot("k", "validation_mae", "o-", data=found.tables["rank_choice.csv"], color="black")
-    choice.set(title="His model on validation ratings", xlabel="k")
+    choice.set(title="His model, validation", xlabel="k")
+    for panel in (training, validation):
+        panel.locator_params(axis="x", integer=True)
     figure.legend(*training.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False, fontsize=8)
     page.plot("learning-curves", figure, "Training and validation MAE by epoch, and validation MAE by k")
     page.heading("Claims")

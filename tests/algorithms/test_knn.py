@@ -71,3 +71,14 @@ def test_a_stock_fit_that_diverges_is_an_error():
     ratings = make_ratings(scale=(0, 1000))
     with pytest.raises(FloatingPointError):
         predictions(adapt("surprise.SVD")(), ratings, ratings)
+
+
+def test_the_full_cosine_takes_missing_cells_as_zero(ratings):
+    train, test = ratings.holdout(0)
+    means = np.nanmean(dense(train), axis=0)
+    centred = np.nan_to_num(dense(train) - means)
+    unit = centred / np.linalg.norm(centred, axis=0)
+    weights = (unit.T @ unit).clip(0)
+    expected = means + centred @ weights / (~np.isnan(dense(train)) @ weights)
+    found = predictions(FastItemKNN(40, "full-cosine", "centred"), train, test)
+    np.testing.assert_allclose(found, expected[test.users, test.items], atol=1e-9)
