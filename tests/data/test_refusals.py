@@ -36,6 +36,7 @@ def load(content, **options):
         (HEADER + "a,x,4\na,y\n", {}, "line 3: 2 cells where 3 belong"),
         (HEADER + "a,x,4\na,y,3,5\n", {}, "line 3: 4 cells where 3 belong"),
         ('user,rating,item\na,4,"x\nb,3,y\nc,3,y\n', {}, "line 2: a quote is opened and never closed"),
+        ("1,2\n1,3,4\n", {"layout": "long"}, "line 1: 2 cells, but the rows below have more"),
         (HEADER, {}, "holds no ratings"),
         ("", {}, "holds no ratings"),
         ("a,x\nb,y\n", {}, "need a user, an item and a value"),

@@ -174,7 +174,9 @@ def _by_names(table: Table, layout: Layout, used: list[int]) -> Layout:
 
 
 def _by_position(table: Table, rows: list[Row], layout: Layout, used: list[int], sure: bool) -> Layout:
-    value = rows[0].cells[used[2]] if used[2] < layout.width else ""
+    if used[-1] >= layout.width:
+        raise BenchError(f"{table.place(rows[0].line)}: {layout.width} cells, but the rows below have more")
+    value = rows[0].cells[used[2]]
     if number_in(value) is None and not is_blank(value):
         cause = f"{value!r} is neither a rating nor a known column name"
         raise BenchError(f"{table.place(rows[0].line)}: {cause}; if this is the header, {_ASK_COLUMNS}")
