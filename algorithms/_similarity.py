@@ -3,7 +3,7 @@
 A "row" is a user in a user-based filter and an item in an item-based one.
 """
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -13,7 +13,8 @@ from bench.toolkit.factors import Rows
 from bench.toolkit.kernel import kernel
 from bench.toolkit.threads import each, spans
 
-SIMILARITIES = ("euclidean", "msd", "cosine", "pearson", "full-cosine")
+Similarity = Literal["euclidean", "msd", "cosine", "pearson", "full-cosine"]
+SIMILARITIES = get_args(Similarity)
 _EUCLIDEAN, _MSD, _COSINE, _PEARSON, _FULL_COSINE = range(5)
 _SUMS = (2, 2, 4, 6, 4)  # how many running sums each similarity needs for a pair of rows
 

@@ -1,7 +1,7 @@
 """Neighbourhood filters that hold one row of similarities at a time."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, get_args
 
 import numpy as np
 
@@ -13,9 +13,8 @@ from bench.toolkit.factors import Rows, checked_codes
 from bench.toolkit.kernel import kernel
 from bench.toolkit.threads import each, spans
 
-from ._similarity import SIMILARITIES, Measure, moments, similarities, unit_rows
+from ._similarity import SIMILARITIES, Measure, Similarity, moments, similarities, unit_rows
 
-Similarity = Literal["euclidean", "msd", "cosine", "pearson", "full-cosine"]
 Normalisation = Literal["raw", "centred", "z-score", "baseline"]
 
 _USER_DAMPING, _ITEM_DAMPING = 15, 10  # Surprise's, so that KNNBaseline means the same in both
@@ -43,7 +42,7 @@ class FastUserKNN(Algorithm):
     space = {
         "k": Range(10, 300, log=True),
         "similarity": SIMILARITIES,
-        "normalisation": ("raw", "centred", "z-score", "baseline"),
+        "normalisation": get_args(Normalisation),
         "compare": ("raw", "normalised"),
         "shrinkage": Range(0, 200),
     }

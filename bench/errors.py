@@ -24,7 +24,12 @@ def require_extra(module: str, extra: str) -> None:
         raise BenchError(f'--{extra} needs {module}: run pip install ".[{extra}]" in the bench source folder')
 
 
+def printable(text: str) -> str:
+    """Text with a space for each control character, so that it can neither break a line nor steer a terminal."""
+    return "".join(c if c.isprintable() else " " for c in text)
+
+
 def one_line(text: str, limit: int = 400) -> str:
     """Foreign text made safe for a terminal or a table cell."""
-    line = " ".join("".join(c if c.isprintable() else " " for c in text[: 4 * limit]).split())
+    line = " ".join(printable(text[: 4 * limit]).split())
     return line if len(line) <= limit else line[: limit - 3] + "..."

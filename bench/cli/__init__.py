@@ -8,7 +8,7 @@ import typer
 
 from bench import __version__
 from bench.cli import explore, run, track
-from bench.errors import BenchError
+from bench.errors import BenchError, printable
 
 app = typer.Typer(
     help="Compare recommenders on explicit ratings that they have not seen. Start with: bench run --all",
@@ -37,7 +37,7 @@ def _options(_: bool = typer.Option(False, "--version", callback=_print_version,
 
 
 def _refuse(message: str) -> NoReturn:
-    print("error:", " ".join("".join(c if c.isprintable() else " " for c in message).split(" ")), file=sys.stderr)
+    print("error:", printable(message), file=sys.stderr)
     sys.exit(2)
 
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from bench.errors import printable
+
 _LATEX = {
     **{c: "\\" + c for c in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
@@ -26,7 +28,7 @@ def _guard(cell: object) -> object:
 
 def _cells(table: pd.DataFrame) -> list[list[str]]:
     rows = [list(table.columns), *table.to_numpy().tolist()]
-    return [["".join(c if c.isprintable() else " " for c in str(cell)) for cell in row] for row in rows]
+    return [[printable(str(cell)) for cell in row] for row in rows]
 
 
 def _numeric(table: pd.DataFrame) -> list[bool]:

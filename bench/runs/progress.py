@@ -9,7 +9,7 @@ from statistics import median
 from typing import TYPE_CHECKING, Any
 
 from bench.data.assemble import counted
-from bench.errors import one_line
+from bench.errors import one_line, printable
 from bench.scoring.errors import errors
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ class Progress:
 
     def say(self, line: str) -> None:
         if not self.quiet:
-            print("".join(c if c.isprintable() else " " for c in line), file=sys.stderr, flush=True)
+            print(printable(line), file=sys.stderr, flush=True)
 
     @contextmanager
     def running(self, settings: Settings, choices: list[Choice], data_sets: int) -> Iterator[None]:
