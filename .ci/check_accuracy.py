@@ -4,7 +4,7 @@ import sys
 
 import pandas as pd
 
-from bench.regression import tolerances
+from bench.results import tolerances
 
 reference, found = (pd.read_csv(path, index_col="algorithm")["rmse"] for path in sys.argv[1:])
 change = found / reference - 1

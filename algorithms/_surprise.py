@@ -11,8 +11,8 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 
 from bench import Algorithm, Range, Ratings
-from bench.errors import unknown
-from bench.parameters import Count, NonNegative
+from bench.core.errors import unknown
+from bench.core.parameters import Count, NonNegative
 from bench.toolkit.factors import Rows
 
 # On import Surprise creates this folder, by default in the home directory. Nothing is put in it.

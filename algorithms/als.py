@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bench import Range, Ratings
-from bench.parameters import Count, NonNegative
+from bench.core.parameters import Count, NonNegative
 from bench.toolkit.factors import FIRST_FACTOR, ITEM_BIAS, USER_BIAS, FactorModel, Rows, biased_table, dot
 from bench.toolkit.kernel import kernel
 from bench.toolkit.lanes import LANES, load, splat, store, table, total

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bench import Range, Ratings
-from bench.parameters import Count
+from bench.core.parameters import Count
 from bench.toolkit.factors import FactorModel, Rows
 from bench.toolkit.lanes import LANES, table
 from bench.toolkit.threads import each, spans

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from bench import Algorithm, Range, Ratings
-from bench.parameters import Count, NonNegative
+from bench.core.parameters import Count, NonNegative
 from bench.toolkit.biases import damped_mean
 from bench.toolkit.factors import checked_codes
 from bench.toolkit.lanes import table

@@ -6,8 +6,8 @@ from typing import ClassVar, Literal, get_args
 import numpy as np
 
 from bench import Algorithm, Range, Ratings
-from bench.arrays import offsets, stable_order
-from bench.parameters import Count, NonNegative
+from bench.core.arrays import offsets, stable_order
+from bench.core.parameters import Count, NonNegative
 from bench.toolkit.biases import Biases
 from bench.toolkit.factors import Rows, checked_codes
 from bench.toolkit.kernel import kernel

@@ -6,8 +6,8 @@ from typing import ClassVar
 import numpy as np
 
 from bench import Algorithm, Range, Ratings
-from bench.algorithm import Role
-from bench.parameters import NonNegative
+from bench.core.algorithm import Role
+from bench.core.parameters import NonNegative
 from bench.toolkit.biases import Biases
 
 

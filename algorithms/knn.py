@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bench import Range, Ratings
-from bench.parameters import Count
+from bench.core.parameters import Count
 
 from ._similarity import all_similarities, moments
 from ._surprise import SurpriseAlgorithm, surprise

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from bench import Range, Ratings
-from bench.parameters import Count, NonNegative
+from bench.core.parameters import Count, NonNegative
 from bench.toolkit.biases import Biases
 from bench.toolkit.factors import FIRST_FACTOR, ITEM_BIAS, USER_BIAS, FactorModel, Rows, biased_table, dot
 from bench.toolkit.kernel import kernel

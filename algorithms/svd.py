@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 
 from bench import Range, Ratings
-from bench.parameters import Count, NonNegative
+from bench.core.parameters import Count, NonNegative
 from bench.toolkit.biases import Biases, damped_mean
 from bench.toolkit.factors import FactorModel, as_table
 

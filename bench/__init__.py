@@ -7,26 +7,26 @@ __version__ = "0.1.0"
 __all__ = ["Algorithm", "BenchError", "Range", "Ratings", "Results", "compare", "load", "open_run", "run"]
 
 if TYPE_CHECKING:
-    from bench.algorithm import Algorithm
+    from bench.core.algorithm import Algorithm
+    from bench.core.errors import BenchError
+    from bench.core.parameters import Range
+    from bench.core.ratings import Ratings
     from bench.data.load import load
-    from bench.errors import BenchError
-    from bench.parameters import Range
-    from bench.ratings import Ratings
-    from bench.regression.runs import compare
-    from bench.runs.results import Results, open_run
-    from bench.runs.runner import run
+    from bench.experiment.results import Results, open_run
+    from bench.experiment.runner import run
+    from bench.results.compare import compare
 
 # Imported on first use, so that `bench --help` and each job's process start quickly.
 _HOMES = {
-    "Algorithm": "algorithm",
-    "BenchError": "errors",
-    "Range": "parameters",
-    "Ratings": "ratings",
-    "Results": "runs.results",
-    "compare": "regression.runs",
+    "Algorithm": "core.algorithm",
+    "BenchError": "core.errors",
+    "Range": "core.parameters",
+    "Ratings": "core.ratings",
+    "Results": "experiment.results",
+    "compare": "results.compare",
     "load": "data.load",
-    "open_run": "runs.results",
-    "run": "runs.runner",
+    "open_run": "experiment.results",
+    "run": "experiment.runner",
 }
 
 

@@ -12,16 +12,16 @@ from typing import Any
 import numpy as np
 import pytest
 
+from bench.core.ratings import Ratings
 from bench.data.assemble import sample_users
 from bench.data.load import load
+from bench.isolation.process import JobProcess
 from bench.jobs.fitting import as_predictions, instance
-from bench.jobs.process import JobProcess
+from bench.metrics.rating_errors import errors, settle
 from bench.plugins.catalog import Catalog
 from bench.plugins.checks import CHECKS
 from bench.plugins.selection import Choice, select
-from bench.ratings import Ratings
-from bench.scoring.errors import errors, settle
-from bench.splits import Protocol, Split
+from bench.splits.protocol import Protocol, Split
 
 SIZES = ("small", "large")
 _MOST_PAIRS = 10_000

@@ -14,14 +14,14 @@ from typing import NamedTuple
 import numpy as np
 
 import bench
+from bench.core.machine import hardware
 from bench.data.assemble import sample_users
+from bench.isolation.process import JobProcess, Stopped
 from bench.jobs.fitting import instance
-from bench.jobs.process import JobProcess, Stopped
-from bench.machine import hardware
+from bench.metrics.rating_errors import errors, settle
 from bench.plugins.catalog import Catalog
 from bench.plugins.selection import Choice, resolve
-from bench.scoring.errors import errors, settle
-from bench.splits import Protocol, Split
+from bench.splits.protocol import Protocol, Split
 from benchmarks import peer_models as peers
 
 DENSE, SPARSE = ("jester-2k", "jester-3"), ("ml-latest-small", "synthetic-1m")

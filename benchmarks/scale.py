@@ -14,9 +14,9 @@ from pyarrow import csv
 
 import bench
 from bench.data.synthetic import generate
+from bench.isolation.process import JobProcess
 from bench.jobs.execute import peak_bytes
-from bench.jobs.process import JobProcess
-from bench.splits import Protocol
+from bench.splits.protocol import Protocol
 
 _ON_SURPRISE = ("user-knn", "item-knn")
 

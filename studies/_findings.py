@@ -10,10 +10,10 @@ import pandas as pd
 from bench import Algorithm, Ratings
 from bench.jobs.fitting import fit_and_predict, instance
 from bench.jobs.job import Inputs
+from bench.metrics.rating_errors import settle
 from bench.report import tables
 from bench.report.page import Page
-from bench.scoring.errors import settle
-from bench.splits import Split
+from bench.splits.protocol import Split
 
 Range = tuple[float, float, float]  # the estimate, low and high
 

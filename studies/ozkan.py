@@ -11,14 +11,14 @@ from bench.algorithms.floors import Baseline
 from bench.algorithms.sgd_mf import SgdMF
 
 from bench import Algorithm, Ratings
+from bench.experiment.progress import Progress
 from bench.jobs.fitting import instance
+from bench.metrics.rating_errors import errors, settle
+from bench.metrics.statistics import LEVEL, holm, intervals, paired
 from bench.report import plots
 from bench.report.description import describe
 from bench.report.page import Page
-from bench.runs.progress import Progress
-from bench.scoring.errors import errors, settle
-from bench.scoring.statistics import LEVEL, holm, intervals, paired
-from bench.splits import Protocol, Split
+from bench.splits.protocol import Protocol, Split
 
 from ._findings import Findings, Range, has_shape, held_out, spread_of
 

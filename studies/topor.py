@@ -11,11 +11,11 @@ from bench.algorithms.svd import BaselineSVD, EnergySVD
 
 from bench import Ratings
 from bench.data.assemble import sample_users
+from bench.experiment.progress import Progress
+from bench.metrics.rating_errors import errors
 from bench.report.description import STATISTICS, six_numbers
 from bench.report.page import Page
-from bench.runs.progress import Progress
-from bench.scoring.errors import errors
-from bench.splits import Protocol, Split
+from bench.splits.protocol import Protocol, Split
 
 from . import _topor_plots as plots
 from ._findings import Findings, has_shape, held_out, spread_of

@@ -15,7 +15,7 @@ import pandas as pd
 import bench
 from bench import Ratings
 from bench.cli import main
-from bench.scoring.errors import errors, settle
+from bench.metrics.rating_errors import errors, settle
 
 ROOT = Path(__file__).resolve().parent.parent
 

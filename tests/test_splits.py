@@ -8,8 +8,8 @@ from support import from_rows, make_ratings, triples
 
 import bench
 from bench import BenchError
-from bench.arrays import stable_order
-from bench.splits import Protocol, pair_files
+from bench.core.arrays import stable_order
+from bench.splits.protocol import Protocol, pair_files
 
 
 def pairs(ratings):

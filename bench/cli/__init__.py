@@ -8,7 +8,7 @@ import typer
 
 from bench import __version__
 from bench.cli import explore, run, track
-from bench.errors import BenchError, printable
+from bench.core.errors import BenchError, printable
 
 app = typer.Typer(
     help="Compare recommenders on explicit ratings that they have not seen. Start with: bench run --all",

@@ -6,13 +6,13 @@ from typing import Annotated
 import typer
 
 from bench.cli.options import Columns, Dates, Layout, Member, Missing, Out, Scale, Seed, option
-from bench.errors import BenchError, one_line, unknown
+from bench.core.errors import BenchError, one_line, unknown
 
 
 def list_all() -> None:
     """Show the algorithms with their parameters, and the data sets."""
     from bench.data.cards import card_paths, read_card
-    from bench.jobs.process import JobProcess
+    from bench.isolation.process import JobProcess
     from bench.plugins.catalog import Catalog
     from bench.plugins.source import adapters
 
@@ -54,7 +54,7 @@ def describe(
     )
     from bench.report import description, tables
     from bench.report.page import Page
-    from bench.runs.folder import PAGE_FILES, RunFolder, new_folder
+    from bench.results.folder import PAGE_FILES, RunFolder, new_folder
 
     page = Page(ratings.origin.name)
     table = description.describe(page, ratings)
@@ -81,9 +81,9 @@ def study(
     out: Out = None,
 ) -> None:
     """Reproduce an article, and test its claims."""
+    from bench.core.storage import shipped
     from bench.data.load import load
-    from bench.runs.folder import PAGE_FILES, RunFolder, new_folder
-    from bench.storage import shipped
+    from bench.results.folder import PAGE_FILES, RunFolder, new_folder
 
     names = sorted(path.stem for path in shipped("studies").glob("[a-z]*.py"))
     if name not in names:
@@ -108,7 +108,7 @@ def study(
 
 def new(name: Annotated[str, typer.Argument(help="Such as my-idea.")]) -> None:
     """Write a working plug-in to ./algorithms/."""
-    from bench.jobs.process import JobProcess
+    from bench.isolation.process import JobProcess
     from bench.plugins.catalog import Catalog
     from bench.plugins.template import write_plugin
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from bench.cli.options import Columns, Dates, Layout, Member, Missing, Out, Scale, Seed, option
-from bench.errors import BenchError
+from bench.core.errors import BenchError
 
 _ALGORITHMS = "Names, .py files or surprise.Class, each with optional :name=value,name=a/b/c"
 
@@ -55,10 +55,10 @@ def run(
     options: dict[str, Any] = {name: value for name, value in locals().items() if value is not None}
     if not (options.pop("algorithms", None) or all):
         raise BenchError("name the algorithms to run, or say --all; bench list shows them")
-    from bench.runs.folder import new_folder
-    from bench.runs.progress import Progress
-    from bench.runs.runner import run_with
-    from bench.runs.settings import Settings
+    from bench.experiment.progress import Progress
+    from bench.experiment.runner import run_with
+    from bench.experiment.settings import Settings
+    from bench.results.folder import new_folder
 
     settings = Settings.of({**options, "out": out or new_folder()})
     results = run_with(list(algorithms or ()), settings, Progress(print_tables=True))
@@ -72,9 +72,9 @@ def report(
     out: Annotated[Path | None, option("Write the report here, and leave the run as it is.", "FOLDER")] = None,
 ) -> None:
     """Rebuild a run's report and LaTeX tables from its stored predictions."""
+    from bench.experiment.results import open_run
     from bench.report import run_report
-    from bench.runs.folder import PAGE_FILES, RunFolder
-    from bench.runs.results import open_run
+    from bench.results.folder import PAGE_FILES, RunFolder
 
     results = open_run(run)
     if latex:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from bench.cli.options import Out, option
-from bench.regression import tolerances
+from bench.results import tolerances
 
 perf = typer.Typer(help="Pin a pytest-benchmark suite, and check it for regressions.", rich_markup_mode=None)
 
@@ -26,8 +26,8 @@ def compare(
     out: Out = None,
 ) -> None:
     """Set the last run against the first; with more than two, or --out, also plot the history."""
-    from bench.regression import runs as regression
-    from bench.runs.folder import PAGE_FILES, RunFolder, new_folder
+    from bench.results import compare as regression
+    from bench.results.folder import PAGE_FILES, RunFolder, new_folder
 
     comparison = regression.compare(*runs, time_tolerance=time_tolerance, rmse_tolerance=rmse_tolerance)
     print(f"{comparison!r} Tolerances: time {time_tolerance:.0%}, RMSE {rmse_tolerance:.2%}.")
@@ -46,7 +46,7 @@ def pin(
     accept: Annotated[bool, option("Replace the baseline even with worse figures.", None, "--accept")] = False,
 ) -> None:
     """Measure the suite, and keep its times and RMSEs as the baseline."""
-    from bench.regression import suite as regression
+    from bench.experiment import perf as regression
 
     _conclude(lambda: regression.pin(suite, baseline, select, accept))
 
@@ -60,13 +60,13 @@ def check(
     rmse_tolerance: RmseTolerance = tolerances.RMSE,
 ) -> None:
     """Measure the suite, and fail on a slowdown or a worse RMSE."""
-    from bench.regression import suite as regression
+    from bench.experiment import perf as regression
 
     _conclude(lambda: regression.check(suite, baseline, select, time_tolerance, rmse_tolerance))
 
 
 def _conclude(action: Callable[[], str]) -> None:
-    from bench.regression.suite import SuiteFailed
+    from bench.experiment.perf import SuiteFailed
 
     try:
         print(action())

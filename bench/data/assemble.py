@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from bench.arrays import sort_keeping_order
-from bench.errors import BenchError
-from bench.ratings import Origin, Ratings
+from bench.core.arrays import sort_keeping_order
+from bench.core.errors import BenchError
+from bench.core.ratings import Origin, Ratings
 
 
 def counted(number: int, noun: str) -> str:

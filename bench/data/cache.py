@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.arrays import load_arrays, save_arrays
-from bench.ratings import Origin, Ratings
-from bench.storage import cache_folder, digest
+from bench.core.arrays import load_arrays, save_arrays
+from bench.core.ratings import Origin, Ratings
+from bench.core.storage import cache_folder, digest
 
 
 def cached(name: str, key: object, build: Callable[[], Ratings]) -> Ratings:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from bench.core.errors import BenchError, unknown
+from bench.core.storage import shipped
 from bench.data.options import ReadOptions
-from bench.errors import BenchError, unknown
-from bench.storage import shipped
 
 _TYPES: dict[str, Any] = {
     **dict.fromkeys(("description", "file", "sha256", "credit", "terms", "layout", "dates", "member"), str),

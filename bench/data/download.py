@@ -4,9 +4,9 @@ import os
 import sys
 from pathlib import Path
 
+from bench.core.errors import BenchError
+from bench.core.storage import cache_folder, checksum, missing_path
 from bench.data.cards import Card
-from bench.errors import BenchError
-from bench.storage import cache_folder, checksum, missing_path
 
 
 def locate(card: Card) -> Path:

@@ -7,15 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from bench.core.errors import BenchError, one_line, unknown
+from bench.core.ratings import Origin, Ratings
+from bench.core.storage import missing_path
 from bench.data.assemble import assemble, stack_users
 from bench.data.cache import cached
 from bench.data.cards import Card, card_paths, read_card
 from bench.data.download import locate
 from bench.data.options import ReadOptions
 from bench.data.synthetic import generate
-from bench.errors import BenchError, one_line, unknown
-from bench.ratings import Origin, Ratings
-from bench.storage import missing_path
 
 DEFAULT_DATA = "jester-2k"
 

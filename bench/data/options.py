@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from bench.errors import BenchError, unknown
+from bench.core.errors import BenchError, unknown
 
 LAYOUTS = ("long", "wide", "matrix", "jester")
 DATE_ORDERS = ("dmy", "mdy")

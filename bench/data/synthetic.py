@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bench.arrays import offsets
-from bench.errors import BenchError
-from bench.ratings import Origin, Ratings
+from bench.core.arrays import offsets
+from bench.core.errors import BenchError
+from bench.core.ratings import Origin, Ratings
 
 _RANK, _LEAST_PER_USER, _BLOCK = 8, 20, 2**20
 

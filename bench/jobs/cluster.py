@@ -12,11 +12,11 @@ from functools import cache
 from typing import Any
 
 from bench import __version__
-from bench.errors import BenchError, one_line
+from bench.core.errors import BenchError, one_line
+from bench.core.machine import cores, fingerprint
+from bench.isolation.process import JobProcess
 from bench.jobs.job import Inputs, Job, Limits, Outcome
 from bench.jobs.local import run_job
-from bench.jobs.process import JobProcess
-from bench.machine import cores, fingerprint
 
 _WAIT_FOR_WORKERS = 60
 _one_at_a_time = threading.Lock()

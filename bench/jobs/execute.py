@@ -9,16 +9,16 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.algorithm import Algorithm, can_fold_in, recorded
-from bench.errors import BenchError
+from bench.core.algorithm import Algorithm, can_fold_in, recorded
+from bench.core.errors import BenchError
+from bench.core.machine import format_bytes
+from bench.core.parameters import as_typed
+from bench.core.ratings import Ratings
+from bench.core.storage import checksum
 from bench.jobs.fitting import fit_and_predict, instance, settings
 from bench.jobs.job import Inputs, Job, Outcome
 from bench.jobs.top_items import top_items
-from bench.machine import format_bytes
-from bench.parameters import as_typed
 from bench.plugins.source import explain, is_users
-from bench.ratings import Ratings
-from bench.storage import checksum
 
 _RUNS_PER_BUDGET_SECOND = 40
 

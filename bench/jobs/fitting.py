@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from bench.algorithm import Algorithm
-from bench.errors import BenchError
+from bench.core.algorithm import Algorithm
+from bench.core.errors import BenchError
+from bench.core.parameters import parameters_of
 from bench.jobs.job import Inputs
-from bench.parameters import parameters_of
 
 
 def instance(algorithm: Any, parameters: dict[str, Any], seed: int) -> Algorithm:

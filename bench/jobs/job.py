@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from bench.core.ratings import Origin, Ratings
+from bench.core.storage import digest
 from bench.plugins.source import Source
-from bench.ratings import Origin, Ratings
-from bench.splits import Split
-from bench.storage import digest
+from bench.splits.protocol import Split
 
 
 @dataclass(frozen=True)

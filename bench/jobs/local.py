@@ -4,10 +4,10 @@ import platform
 from concurrent.futures import Future, ThreadPoolExecutor
 from queue import SimpleQueue
 
+from bench.core.machine import fingerprint, format_bytes, hardware
+from bench.isolation.process import JobProcess, Stopped, free_memory
 from bench.jobs.execute import execute
 from bench.jobs.job import Inputs, Job, Limits, Outcome
-from bench.jobs.process import JobProcess, Stopped, free_memory
-from bench.machine import fingerprint, format_bytes, hardware
 
 
 def run_job(process: JobProcess, job: Job, inputs: Inputs, limits: Limits, sharers: int) -> Outcome:

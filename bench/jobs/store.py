@@ -5,9 +5,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from bench.arrays import load_arrays, save_arrays
+from bench.core.arrays import load_arrays, save_arrays
+from bench.core.storage import cache_folder, checksum, digest
 from bench.jobs.job import Job, Limits, Outcome
-from bench.storage import cache_folder, checksum, digest
 
 _CAPACITY = 4 * 2**30
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bench.algorithm import Algorithm
-from bench.arrays import offsets
-from bench.errors import BenchError
+from bench.core.algorithm import Algorithm
+from bench.core.arrays import offsets
+from bench.core.errors import BenchError
 from bench.jobs.job import Inputs
 
 _BLOCK_CELLS = 2**22

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import optuna
 
-from bench.errors import unknown
+from bench.core.errors import unknown
+from bench.core.parameters import Range, parameters_of
 from bench.jobs.fitting import fit_and_predict, instance, settings
 from bench.jobs.job import Inputs, Job
-from bench.parameters import Range, parameters_of
-from bench.scoring.errors import errors, settle
+from bench.metrics.rating_errors import errors, settle
 
 
 def tune(algorithm: Any, job: Job, inputs: Inputs, truth: np.ndarray) -> dict[str, Any]:

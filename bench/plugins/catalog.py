@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from bench.algorithm import Algorithm
-from bench.errors import BenchError
-from bench.jobs.process import JobProcess, Stopped
-from bench.parameters import Parameter, parameters_of
+from bench.core.algorithm import Algorithm
+from bench.core.errors import BenchError
+from bench.core.parameters import Parameter, parameters_of
+from bench.core.storage import shipped
+from bench.isolation.process import JobProcess, Stopped
 from bench.plugins.source import Source, explain
-from bench.storage import shipped
 
 ENTRY_POINTS = "bench.algorithms"
 IMPORT_SECONDS = 60.0

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from bench.algorithm import Algorithm, can_fold_in
+from bench.core.algorithm import Algorithm, can_fold_in
+from bench.core.ratings import Ratings
+from bench.isolation.process import JobProcess, Stopped
 from bench.jobs.fitting import as_predictions, instance
-from bench.jobs.process import JobProcess, Stopped
 from bench.plugins.catalog import Catalog
 from bench.plugins.selection import Choice, select
 from bench.plugins.source import explain
-from bench.ratings import Ratings
 
 Make = Callable[[], Algorithm]
 _USERS, _ITEMS = 120, 40

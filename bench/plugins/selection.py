@@ -9,12 +9,12 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from bench.algorithm import Algorithm
-from bench.errors import BenchError, unknown
-from bench.parameters import as_typed
+from bench.core.algorithm import Algorithm
+from bench.core.errors import BenchError, unknown
+from bench.core.parameters import as_typed
+from bench.core.storage import missing_path
 from bench.plugins.catalog import Catalog, Entry
 from bench.plugins.source import Source, adapters
-from bench.storage import missing_path
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from bench.algorithm import Algorithm, name_of
-from bench.errors import BenchError, one_line
-from bench.storage import PACKAGE, atomic, cache_folder, digest, shipped
+from bench.core.algorithm import Algorithm, name_of
+from bench.core.errors import BenchError, one_line
+from bench.core.storage import PACKAGE, atomic, cache_folder, digest, shipped
 
 _LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib"))
 

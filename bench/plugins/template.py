@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from bench.errors import BenchError
+from bench.core.errors import BenchError
 
 _TEMPLATE = '''from dataclasses import dataclass
 

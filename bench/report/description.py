@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from bench.ratings import Ratings
+from bench.core.ratings import Ratings
 from bench.report import plots
 from bench.report.page import Page
 from bench.toolkit.biases import damped_mean

@@ -15,7 +15,7 @@ from bench.report import tables, text
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from bench.scoring.tables import Board
+    from bench.results.board import Board
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2330; background: #fff; max-width: 68rem;

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bench.report import plots, tables, text
 from bench.report.page import Page
-from bench.scoring.tables import Board
+from bench.results.board import Board
 
 
 def write_report(manifest: dict[str, Any], boards: list[Board], folder: Path) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bench.errors import printable
+from bench.core.errors import printable
 
 _LATEX = {
     **{c: "\\" + c for c in "&%$#_{}"},

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from bench.report import tables
-from bench.scoring.tables import Board
+from bench.results.board import Board
 
 
 def shown(value: Any, pattern: str = ".4f") -> str:

@@ -1,5 +1,5 @@
 """The built-in studies: the files of the project's top-level `studies` folder."""
 
-from bench.storage import shipped
+from bench.core.storage import shipped
 
 __path__ = [str(shipped("studies"))]

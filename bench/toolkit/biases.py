@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bench.ratings import Ratings
+from bench.core.ratings import Ratings
 
 
 def damped_mean(codes: np.ndarray, values: np.ndarray, counts: np.ndarray, damping: float = 0) -> np.ndarray:

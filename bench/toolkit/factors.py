@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bench.algorithm import Algorithm
-from bench.arrays import offsets
-from bench.ratings import Ratings
+from bench.core.algorithm import Algorithm
+from bench.core.arrays import offsets
+from bench.core.ratings import Ratings
 from bench.toolkit.kernel import kernel
 from bench.toolkit.lanes import LANES, load, splat, table, total
 from bench.toolkit.threads import each

@@ -7,7 +7,7 @@ from typing import Any
 
 import numba
 
-from bench.storage import digest
+from bench.core.storage import digest
 
 # Sums may be reordered and fused, but NaN and infinity keep their meaning: divergence must show.
 FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}

@@ -15,7 +15,7 @@ from bench.algorithms.sgd_mf import SgdMF
 from bench.algorithms.svd import BaselineSVD, EnergySVD
 from support import make_ratings, predictions, score
 
-from bench.parameters import parameters_of
+from bench.core.parameters import parameters_of
 from bench.testing import checks
 
 OURS = [ALS, BayesMF, CrossMF, FastItemKNN, FastUserKNN, Baseline, ImplicitALS, SgdMF, BaselineSVD, EnergySVD]

@@ -13,7 +13,7 @@ from bench.studies.topor import follow_recipe
 from support import score
 
 import bench
-from bench.splits import Protocol, pair_files
+from bench.splits.protocol import Protocol, pair_files
 
 
 @pytest.fixture(scope="module")

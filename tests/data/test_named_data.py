@@ -12,9 +12,9 @@ from support import cli, start
 
 import bench
 from bench import BenchError
+from bench.core.storage import checksum
 from bench.data.cards import card_paths, read_card
 from bench.data.synthetic import generate
-from bench.storage import checksum
 
 
 def card(name, content):

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import bench
-from bench.scoring.errors import errors, settle
-from bench.scoring.statistics import intervals
-from bench.splits import Protocol
+from bench.metrics.rating_errors import errors, settle
+from bench.metrics.statistics import intervals
+from bench.splits.protocol import Protocol
 from bench.testing import SIZES, benchmark_ratings
 
 pytestmark = [pytest.mark.parametrize("size", SIZES), pytest.mark.benchmark(min_rounds=3, max_time=0.5)]

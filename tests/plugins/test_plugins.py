@@ -4,7 +4,7 @@ import pytest
 from bench.algorithms.svd import EnergySVD
 from support import cli, plugin, rows, run
 
-from bench.algorithm import name_of
+from bench.core.algorithm import name_of
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from support import cli, make_ratings, run
 
 import bench
 from bench import BenchError
-from bench.runs.results import Results
+from bench.experiment.results import Results
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from support import cli
 
-from bench.regression import suite
+from bench.experiment import perf as suite
 
 BASELINE = Path(".benchmarks/baseline.json")
 

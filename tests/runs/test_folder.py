@@ -10,7 +10,7 @@ from support import ROOT, cli, run
 
 import bench
 from bench import BenchError
-from bench.runs.folder import RunFolder
+from bench.results.folder import RunFolder
 
 
 @pytest.fixture

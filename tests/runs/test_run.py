@@ -13,7 +13,7 @@ import bench
 from bench import Algorithm, BenchError, Range
 from bench.data.synthetic import generate
 from bench.jobs.job import Inputs
-from bench.splits import Protocol
+from bench.splits.protocol import Protocol
 
 
 @dataclass

@@ -9,8 +9,8 @@ from scipy import stats
 from bench import Ratings
 from bench.jobs.job import Inputs
 from bench.jobs.top_items import best_of, top_items
-from bench.scoring.ranking import ranking_scores
-from bench.scoring.statistics import all_pairs, holm, intervals, paired
+from bench.metrics.ranking import ranking_scores
+from bench.metrics.statistics import all_pairs, holm, intervals, paired
 
 
 def population(rng, users, algorithms=1):

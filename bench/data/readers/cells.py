@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bench.core.errors import BenchError, one_line
 from bench.data.options import ReadOptions
-from bench.errors import BenchError, one_line
 
 _BLANKS = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", ".", "\\n", "–", "—"]
 _NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"

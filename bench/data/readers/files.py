@@ -12,6 +12,8 @@ from typing import IO, cast
 import pyarrow as pa
 from python_calamine import CalamineError
 
+from bench.core.errors import BenchError, one_line, unknown
+from bench.core.ratings import Ratings
 from bench.data.options import ReadOptions
 from bench.data.readers.limits import check_limit
 from bench.data.readers.objects import parquet_table
@@ -19,8 +21,6 @@ from bench.data.readers.read import read_table
 from bench.data.readers.sheets import sheet_table
 from bench.data.readers.table import Table
 from bench.data.readers.text import text_table
-from bench.errors import BenchError, one_line, unknown
-from bench.ratings import Ratings
 
 _GZIP, _ZIP, _XLS, _PARQUET = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
 _RATINGS_FILES = {"ratings.csv", "ratings.dat", "u.data"}

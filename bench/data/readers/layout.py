@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from dataclasses import dataclass, replace
 
+from bench.core.errors import BenchError, one_line, unknown
 from bench.data.options import ReadOptions
 from bench.data.readers.cells import is_blank, number_in
 from bench.data.readers.table import Row, Table
-from bench.errors import BenchError, one_line, unknown
 
 JESTER_MISSING = "99"
 ROLES = ("user", "item", "rating", "timestamp")

@@ -1,6 +1,6 @@
 """The largest input that is read. ml-32m has 0.9 GB and 32 million rows."""
 
-from bench.errors import BenchError
+from bench.core.errors import BenchError
 
 LIMITS = {
     "unpacked bytes": 4 * 2**30,

@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from bench.core.errors import BenchError
+from bench.core.ratings import Origin, Ratings
 from bench.data.assemble import counted
 from bench.data.options import ReadOptions
 from bench.data.readers.cells import Ids, Values
 from bench.data.readers.layout import ROLES, Layout
 from bench.data.readers.table import Table
 from bench.data.readers.times import Times
-from bench.errors import BenchError
-from bench.ratings import Origin, Ratings
 
 
 def read_long(table: Table, layout: Layout, options: ReadOptions) -> Ratings:

@@ -7,14 +7,14 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 
+from bench.core.errors import BenchError
+from bench.core.ratings import Ratings
 from bench.data.options import ReadOptions
 from bench.data.readers.layout import role_of
 from bench.data.readers.limits import check_limit
 from bench.data.readers.read import read_table
 from bench.data.readers.sheets import as_text
 from bench.data.readers.table import Batch, Row, Table
-from bench.errors import BenchError
-from bench.ratings import Ratings
 
 _BATCH_CELLS, _HEAD_ROWS = 2**22, 20
 

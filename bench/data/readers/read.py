@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from bench.core.ratings import Ratings
 from bench.data.assemble import assemble, counted
 from bench.data.options import ReadOptions
 from bench.data.readers.layout import understand
 from bench.data.readers.long import read_long
 from bench.data.readers.table import Table
 from bench.data.readers.wide import read_wide
-from bench.ratings import Ratings
 
 
 def read_table(table: Table, options: ReadOptions) -> Ratings:

@@ -10,9 +10,9 @@ from typing import IO, Any
 import pyarrow as pa
 from python_calamine import CalamineWorkbook
 
+from bench.core.errors import BenchError, unknown
 from bench.data.readers.limits import LIMITS, check_limit
 from bench.data.readers.table import HEAD_ROWS, Batch, Row, Table
-from bench.errors import BenchError, unknown
 
 
 def sheet_table(stream: IO[bytes], name: str, member: str | None, archive: zipfile.ZipFile | None = None) -> Table:

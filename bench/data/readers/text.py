@@ -15,9 +15,9 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
+from bench.core.errors import BenchError, one_line
 from bench.data.readers.limits import check_limit
 from bench.data.readers.table import HEAD_ROWS, Batch, Row, Table
-from bench.errors import BenchError, one_line
 
 _BLOCK = 2**23
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")

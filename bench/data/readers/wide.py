@@ -7,14 +7,14 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from bench.core.errors import BenchError
+from bench.core.ratings import Origin, Ratings
 from bench.data.assemble import counted
 from bench.data.options import ReadOptions
 from bench.data.readers.cells import Ids, Place, Values
 from bench.data.readers.layout import JESTER_MISSING, Layout
 from bench.data.readers.limits import check_limit
 from bench.data.readers.table import Table
-from bench.errors import BenchError
-from bench.ratings import Origin, Ratings
 
 # What pivot tables call their margins.
 _MARGINS = ("Total", "TOTAL", "total", "Grand Total", "Sum", "Mean", "Average", "All")

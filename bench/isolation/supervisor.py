@@ -16,7 +16,7 @@ from contextlib import suppress
 
 import psutil
 
-from bench.machine import format_bytes
+from bench.core.machine import format_bytes
 
 HEADER = struct.Struct("dd")  # seconds, bytes
 REASON_MARK = "\0"

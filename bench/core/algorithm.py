@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from bench.parameters import Range, parameters_of
-from bench.ratings import Ratings
+from bench.core.parameters import Range, parameters_of
+from bench.core.ratings import Ratings
 
 Role = Literal["model", "floor", "ranking floor"]
 

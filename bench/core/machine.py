@@ -8,8 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from bench.errors import BenchError
-from bench.storage import PACKAGE, digest
+from bench.core.errors import BenchError
+from bench.core.storage import PACKAGE, digest
 
 # Idle BLAS threads otherwise spin for a while, on the cores that the next kernel needs.
 RESTING_BLAS = {"OPENBLAS_THREAD_TIMEOUT": "16"}

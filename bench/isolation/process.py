@@ -11,10 +11,10 @@ from typing import IO, Any, Self, TypeVar, cast
 
 import psutil
 
-from bench.errors import one_line
-from bench.jobs.supervisor import HEADER, REASON_MARK
-from bench.machine import RESTING_BLAS, cores
-from bench.storage import PACKAGE, cache_folder
+from bench.core.errors import one_line
+from bench.core.machine import RESTING_BLAS, cores
+from bench.core.storage import PACKAGE, cache_folder
+from bench.isolation.supervisor import HEADER, REASON_MARK
 
 Reply = TypeVar("Reply")
 _THREAD_VARIABLES = (
@@ -45,7 +45,7 @@ class JobProcess:
         environment |= {"PYTHONPATH": os.pathsep.join(paths), **RESTING_BLAS}
         if not os.access(PACKAGE, os.W_OK):
             environment.setdefault("NUMBA_CACHE_DIR", str(cache_folder("kernels")))
-        command, pipe = ([sys.executable, "-P", "-m", "bench.jobs.supervisor", str(os.getpid())], subprocess.PIPE)
+        command, pipe = ([sys.executable, "-P", "-m", "bench.isolation.supervisor", str(os.getpid())], subprocess.PIPE)
         self.supervisor = subprocess.Popen(
             command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, start_new_session=True
         )

@@ -6,10 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from bench.arrays import offsets, stable_order
+from bench.core.arrays import offsets, stable_order
+from bench.core.errors import BenchError, unknown
+from bench.core.ratings import Ratings
 from bench.data.assemble import counted, pair_keys, share_ids
-from bench.errors import BenchError, unknown
-from bench.ratings import Ratings
 
 KINDS = ("given", "random", "temporal")
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bench.storage import atomic
+from bench.core.storage import atomic
 
 
 def sort_keeping_order(keys: np.ndarray) -> np.ndarray:

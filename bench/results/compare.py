@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bench.errors import BenchError
-from bench.regression import tolerances
+from bench.core.errors import BenchError
+from bench.experiment.results import Results, open_run
+from bench.metrics.statistics import LEVEL, paired
 from bench.report import tables, text
-from bench.runs.results import Results, open_run
-from bench.scoring.statistics import LEVEL, paired
-from bench.scoring.tables import Board
+from bench.results import tolerances
+from bench.results.board import Board
 
 _LEAST_SECONDS = 0.005  # a smaller change is the scheduler's
 _NOISE_OF_ONE_RUN = 0.25

@@ -11,25 +11,25 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bench.core.machine import hardware, versions
+from bench.core.ratings import Ratings
 from bench.data.assemble import sample_users
 from bench.data.load import read
+from bench.experiment.progress import Progress
+from bench.experiment.settings import Settings
+from bench.isolation.process import JobProcess
 from bench.jobs.cluster import Cluster
 from bench.jobs.job import Inputs, Job, Outcome
 from bench.jobs.local import Local
-from bench.jobs.process import JobProcess
 from bench.jobs.store import Store
-from bench.machine import hardware, versions
 from bench.plugins.catalog import Catalog
 from bench.plugins.selection import Choice, select
-from bench.ratings import Ratings
-from bench.runs.folder import RunFolder
-from bench.runs.progress import Progress
-from bench.runs.settings import Settings
-from bench.splits import pair_files
+from bench.results.folder import RunFolder
+from bench.splits.protocol import pair_files
 
 if TYPE_CHECKING:
-    from bench.runs.record import Record
-    from bench.runs.results import Results
+    from bench.experiment.results import Results
+    from bench.results.record import Record
 
 DataSet = tuple[Ratings, Ratings | None]  # the ratings, and the test ratings where a file gives them
 
@@ -49,8 +49,8 @@ def run_with(wanted: list[Any], settings: Settings, progress: Progress) -> Resul
     with ExitStack() as stack:
         # Started first, so that its imports overlap with the ones here.
         process = stack.enter_context(JobProcess(settings.limits.threads))
-        from bench.runs.record import FORMAT, Record
-        from bench.runs.results import Results
+        from bench.experiment.results import Results
+        from bench.results.record import FORMAT, Record
 
         data = _load(settings, progress)
         catalog = Catalog(process, settings.timeout, settings.limits.memory)

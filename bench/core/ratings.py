@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bench.arrays import offsets
+from bench.core.arrays import offsets
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -12,9 +12,9 @@ from functools import cache
 from hashlib import file_digest, sha256
 from pathlib import Path
 
-from bench.errors import BenchError, unknown
+from bench.core.errors import BenchError, unknown
 
-PACKAGE = Path(__file__).resolve().parent
+PACKAGE = Path(__file__).resolve().parent.parent
 
 
 def shipped(name: str) -> Path:

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any
 
+from bench.core.errors import BenchError, require_extra, unknown
+from bench.core.machine import cores, parse_bytes
 from bench.data.options import ReadOptions
-from bench.errors import BenchError, require_extra, unknown
 from bench.jobs.job import Limits
-from bench.machine import cores, parse_bytes
-from bench.splits import KINDS, Protocol
+from bench.splits.protocol import KINDS, Protocol
 
 _LEAST = {"users": 1, "folds": 1, "repeats": 1, "seed": 0, "top": 1, "tune": 1, "jobs": 1, "threads": 1}
 

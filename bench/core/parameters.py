@@ -9,7 +9,7 @@ from numbers import Integral, Real
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from bench.errors import BenchError, unknown
+from bench.core.errors import BenchError, unknown
 
 
 @dataclass(frozen=True)

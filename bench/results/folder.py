@@ -12,8 +12,8 @@ from typing import Any, Self
 
 from filelock import FileLock, Timeout
 
-from bench.errors import BenchError
-from bench.storage import atomic, checksum
+from bench.core.errors import BenchError
+from bench.core.storage import atomic, checksum
 
 MANIFEST = "run.json"
 PAGE_FILES = ("report.md", "report.html", "plots/[0-9]*-*.png")

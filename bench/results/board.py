@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bench.runs.record import Group, Record
-from bench.scoring.ranking import METRICS, ranking_scores
-from bench.scoring.statistics import LEVEL, Difference, all_pairs, intervals
+from bench.metrics.ranking import METRICS, ranking_scores
+from bench.metrics.statistics import LEVEL, Difference, all_pairs, intervals
+from bench.results.record import Group, Record
 
 _ACCURACY = (
     "algorithm status rmse mse mae coverage n rmse_low rmse_high mse_low mse_high mae_low mae_high nmae nmae_low "

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bench.core.ratings import Ratings
 from bench.jobs.job import Outcome
+from bench.metrics.rating_errors import settle
 from bench.plugins.selection import Choice
-from bench.ratings import Ratings
-from bench.scoring.errors import settle
-from bench.splits import Split
+from bench.splits.protocol import Split
 
 FORMAT = 1  # of a run folder; docs/outputs.md states it
 

@@ -9,13 +9,13 @@ from typing import Any
 
 import pandas as pd
 
-from bench.errors import BenchError, one_line, unknown
+from bench.core.errors import BenchError, one_line, unknown
+from bench.core.storage import missing_path
 from bench.report import text
 from bench.report.tables import write_csv
-from bench.runs.folder import MANIFEST, RunFolder
-from bench.runs.record import FORMAT, Record
-from bench.scoring.tables import Board
-from bench.storage import missing_path
+from bench.results.board import Board
+from bench.results.folder import MANIFEST, RunFolder
+from bench.results.record import FORMAT, Record
 
 
 class Results:

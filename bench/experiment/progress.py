@@ -8,15 +8,15 @@ from contextlib import contextmanager, suppress
 from statistics import median
 from typing import TYPE_CHECKING, Any
 
+from bench.core.errors import one_line, printable
 from bench.data.assemble import counted
-from bench.errors import one_line, printable
-from bench.scoring.errors import errors
+from bench.metrics.rating_errors import errors
 
 if TYPE_CHECKING:
+    from bench.experiment.results import Results
+    from bench.experiment.settings import Settings
     from bench.plugins.selection import Choice
-    from bench.runs.record import Record
-    from bench.runs.results import Results
-    from bench.runs.settings import Settings
+    from bench.results.record import Record
 
 
 class Progress:

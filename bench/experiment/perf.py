@@ -14,10 +14,10 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from bench.errors import BenchError, one_line
-from bench.machine import RESTING_BLAS, hardware
-from bench.regression import tolerances
-from bench.storage import atomic, missing_path
+from bench.core.errors import BenchError, one_line
+from bench.core.machine import RESTING_BLAS, hardware
+from bench.core.storage import atomic, missing_path
+from bench.results import tolerances
 from bench.toolkit.threads import thread_limit
 
 Figures = dict[str, dict[str, Any]]  # by test id: seconds, and rmse where there is one

@@ -1,0 +1,1 @@
+"""What was asked for, and the loop over its jobs."""

@@ -1,0 +1,1 @@
+"""Run a function in a supervised process. Nothing here knows of algorithms."""

@@ -1,0 +1,1 @@
+"""Predictions and lists -> scores, and the statistics of scores."""

@@ -1,1 +1,0 @@
-"""Has anything become slower, or less accurate?"""

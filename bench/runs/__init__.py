@@ -1,1 +1,0 @@
-"""A run: what was asked, the loop over its jobs, its results and its folder."""

@@ -1,1 +1,0 @@
-"""Stored predictions -> scores -> tables. Nothing here fits anything."""
