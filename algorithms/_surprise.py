@@ -37,6 +37,36 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     },
 }
 
+_SGD_SPACE = {
+    "n_factors": Range(5, 200, log=True),
+    "n_epochs": Range(10, 60, log=True),
+    "lr_all": Range(0.001, 0.02, log=True),
+    "reg_all": Range(0.005, 0.5, log=True),
+}
+_BIAS_SPACE = {"reg_u": Range(0.5, 50, log=True), "reg_i": Range(0.5, 50, log=True)}
+# Not the cosine, which divides by zero on ratings of 0; nor `user_based`, which decides the memory.
+_FILTER_SPACE = {
+    "k": Range(5, 300, log=True),
+    "name": ["msd", "pearson", "pearson_baseline"],
+    "min_support": Range(1, 10),
+}
+_SPACES: dict[str, dict[str, Any]] = {
+    "SVD": _SGD_SPACE,
+    "SVDpp": _SGD_SPACE | {"n_factors": Range(5, 50, log=True), "n_epochs": Range(10, 30)},
+    "NMF": {
+        "n_factors": Range(2, 60, log=True),
+        "reg_pu": Range(0.01, 0.5, log=True),
+        "reg_qi": Range(0.01, 0.5, log=True),
+        "biased": [False, True],
+    },
+    "BaselineOnly": _BIAS_SPACE,
+    "KNNBasic": _FILTER_SPACE,
+    "KNNWithMeans": _FILTER_SPACE,
+    "KNNWithZScore": _FILTER_SPACE,
+    "KNNBaseline": _FILTER_SPACE | _BIAS_SPACE,
+    "CoClustering": {"n_cltr_u": Range(1, 12), "n_cltr_i": Range(1, 12)},
+}
+
 
 class SurpriseAlgorithm(Algorithm):
     @abstractmethod
@@ -76,13 +106,15 @@ class _Stock(SurpriseAlgorithm):
     stock: ClassVar[type]
 
     def _arguments(self) -> dict[str, Any]:
-        accepted, given = inspect.signature(self.stock).parameters, asdict(self)  # type: ignore[call-overload]
+        accepted, given = _accepted(self.stock), asdict(self)  # type: ignore[call-overload]
         arguments = {name: value for name, value in given.items() if name in accepted}
         for group in accepted.keys() & _OPTIONS.keys():
             arguments[group] = {key: given[key] for key in _OPTIONS[group] if given[key] is not None}
-        if arguments.get("random_state", 0) is None:
+        if "random_state" in accepted and given["random_state"] is None:
             arguments["random_state"] = self.seed % 2**32
-        return {**arguments, "verbose": False} if "verbose" in accepted else arguments
+        if "verbose" in accepted:
+            arguments["verbose"] = False
+        return arguments
 
     def estimator(self, train: Ratings) -> Any:
         return self.stock(**self._arguments())
@@ -103,20 +135,43 @@ class _Stock(SurpriseAlgorithm):
         return super().memory(train) + pairs
 
 
+def _accepted(stock: type) -> dict[str, Any]:
+    """Each argument's default. The filters take `bsl_options` through **kwargs, for the pearson_baseline similarity."""
+    parameters = inspect.signature(stock).parameters.values()
+    accepted = {p.name: p.default for p in parameters if p.kind is not p.VAR_KEYWORD}
+    if "sim_options" in accepted:
+        accepted.setdefault("bsl_options", {})
+    return accepted
+
+
+def _fields(stock: type) -> list[Any]:
+    fields: list[Any] = []
+    for name, default in _accepted(stock).items():
+        if name in _OPTIONS:
+            fields += [(option, hint | None, field(default=None)) for option, hint in _OPTIONS[name].items()]
+        elif name != "verbose":
+            fields.append((name, _hint(name, default), field(default=default)))
+    return fields
+
+
+def _hint(name: str, default: Any) -> Any:
+    if isinstance(default, bool):
+        return bool
+    is_whole = name.startswith(("n_", "min_k", "k", "random_state"))
+    hint: Any = Annotated[int, Range(0)] if is_whole else float
+    return hint | None if default is None else hint
+
+
 def adapt(name: str) -> type[Algorithm]:
-    classes = {
-        f"surprise.{n}": c for n, c in vars(surprise).items() if surprise.AlgoBase in getattr(c, "__mro__", ())[1:]
-    }
+    members = vars(surprise).items()
+    classes = {f"surprise.{key}": cls for key, cls in members if surprise.AlgoBase in getattr(cls, "__mro__", ())[1:]}
     if name not in classes:
         raise unknown("algorithm", name, classes)
-    fields: list[Any] = []
-    for parameter in inspect.signature(classes[name]).parameters.values():
-        key, default = parameter.name, parameter.default
-        if key in _OPTIONS:
-            fields += [(option, kind | None, field(default=None)) for option, kind in _OPTIONS[key].items()]
-        elif key != "verbose" and parameter.kind is not parameter.VAR_KEYWORD:
-            is_whole = key.startswith(("n_", "min_k", "k", "random_state"))
-            kind: Any = bool if isinstance(default, bool) else Annotated[int, Range(0)] if is_whole else float
-            fields.append((key, kind | None if default is None else kind, field(default=default)))
-    namespace = {"stock": classes[name], "__doc__": f"Surprise's {name.partition('.')[2]}, as it comes."}
-    return make_dataclass(name, fields, bases=(_Stock,), namespace=namespace)
+    stock = classes[name]
+    namespace = {
+        "__doc__": f"Surprise's {stock.__name__}, as it comes.",
+        "stock": stock,
+        "space": _SPACES.get(stock.__name__, {}),
+        "deterministic": "random_state" not in _accepted(stock) and stock is not surprise.NormalPredictor,
+    }
+    return make_dataclass(name, _fields(stock), bases=(_Stock,), namespace=namespace)

@@ -38,6 +38,7 @@ class FastUserKNN(Algorithm):
     shrinkage: NonNegative = 0.0
     min_support: Count = 1
 
+    deterministic = True
     of_items: ClassVar[bool] = False
     space = {
         "k": Range(10, 300, log=True),
@@ -130,6 +131,7 @@ class FastItemKNN(FastUserKNN):
     similarity: Similarity = "cosine"
     normalisation: Normalisation = "raw"
 
+    deterministic = True
     of_items: ClassVar[bool] = True
 
 

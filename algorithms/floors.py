@@ -5,8 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from bench import Algorithm, Range, Ratings
-from bench.core.algorithm import Role
+from bench import Algorithm, Range, Ratings, Role
 from bench.core.parameters import NonNegative
 from bench.toolkit.biases import Biases
 
@@ -16,6 +15,7 @@ class GlobalMean(Algorithm):
     """The mean training rating, for everyone."""
 
     role: ClassVar[Role] = "floor"
+    deterministic = True
 
     def fit(self, train: Ratings) -> None:
         self.mean = train.mean
@@ -32,6 +32,7 @@ class Popularity(GlobalMean):
     """Ranks items by their number of ratings; as a predictor it is the global mean."""
 
     role = "ranking floor"
+    deterministic = True
 
     def fit(self, train: Ratings) -> None:
         super().fit(train)
@@ -51,6 +52,7 @@ class Baseline(Algorithm):
     user_damping: NonNegative = 3.0
     item_damping: NonNegative = 3.0
 
+    deterministic = True
     space = {"user_damping": Range(0.3, 50, log=True), "item_damping": Range(0.3, 50, log=True)}
 
     def fit(self, train: Ratings) -> None:

@@ -19,6 +19,7 @@ class UserKNN(SurpriseAlgorithm):
 
     k: Count = 25
 
+    deterministic = True
     space = {"k": Range(10, 300, log=True)}
 
     def fit(self, train: Ratings) -> None:
@@ -50,6 +51,7 @@ class ItemKNN(SurpriseAlgorithm):
 
     k: Count = 30
 
+    deterministic = True
     space = {"k": Range(5, 200, log=True)}
 
     def estimator(self, train: Ratings) -> Any:

@@ -29,6 +29,7 @@ class EnergySVD(FactorModel):
     rank: Count | None = None
     published: bool = False
 
+    deterministic = True
     space = {"rank": Range(1, 60, log=True)}
 
     def fit(self, train: Ratings) -> None:

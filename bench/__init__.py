@@ -4,30 +4,39 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-__all__ = ["Algorithm", "BenchError", "Range", "Ratings", "Results", "compare", "load", "open_run", "run"]
 
 if TYPE_CHECKING:
-    from bench.core.algorithm import Algorithm
-    from bench.core.errors import BenchError
-    from bench.core.parameters import Range
-    from bench.core.ratings import Ratings
-    from bench.data.load import load
-    from bench.experiment.results import Results, open_run
-    from bench.experiment.runner import run
-    from bench.results.compare import compare
+    from bench.core.algorithm import Algorithm as Algorithm
+    from bench.core.algorithm import Role as Role
+    from bench.core.errors import BenchError as BenchError
+    from bench.core.parameters import Count as Count
+    from bench.core.parameters import NonNegative as NonNegative
+    from bench.core.parameters import Range as Range
+    from bench.core.ratings import Ratings as Ratings
+    from bench.data.load import load as load
+    from bench.experiment.comparison import compare as compare
+    from bench.experiment.results import Results as Results
+    from bench.experiment.results import open_run as open_run
+    from bench.experiment.runner import run as run
+    from bench.plugins.selection import build as build
 
 # Imported on first use, so that `bench --help` and each job's process start quickly.
 _HOMES = {
     "Algorithm": "core.algorithm",
     "BenchError": "core.errors",
+    "Count": "core.parameters",
+    "NonNegative": "core.parameters",
     "Range": "core.parameters",
     "Ratings": "core.ratings",
     "Results": "experiment.results",
-    "compare": "results.compare",
+    "Role": "core.algorithm",
+    "build": "plugins.selection",
+    "compare": "experiment.comparison",
     "load": "data.load",
     "open_run": "experiment.results",
     "run": "experiment.runner",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

@@ -12,33 +12,31 @@ from typing import Any
 import numpy as np
 import pytest
 
+from bench.core.algorithm import Algorithm
 from bench.core.ratings import Ratings
 from bench.data.assemble import sample_users
 from bench.data.load import load
-from bench.isolation.process import JobProcess
-from bench.jobs.fitting import as_predictions, instance
-from bench.metrics.rating_errors import errors, settle
+from bench.experiment.seeds import nth_seed
+from bench.jobs import start_isolator
+from bench.metrics.rating_errors import rating_errors
+from bench.plugins.answers import ask_predictions
 from bench.plugins.catalog import Catalog
 from bench.plugins.checks import CHECKS
-from bench.plugins.selection import Choice, select
-from bench.splits.protocol import Protocol, Split
+from bench.plugins.selection import select
+from bench.plugins.spec import Spec
+from bench.splits.protocol import Protocol
+from bench.splits.split import Split
 
 SIZES = ("small", "large")
 _MOST_PAIRS = 10_000
+_SEEDS = 3
 
 
 def _for_each(algorithms: tuple[Any, ...]) -> Any:
     """Parametrise over names, paths, classes or instances; with none, over everything that `--all` finds."""
-    with JobProcess() as process:
-        choices = select(Catalog(process), algorithms, not algorithms, (), ranking=not algorithms)
-    return pytest.mark.parametrize("choice", choices, ids=[choice.label for choice in choices])
-
-
-def _maker(choice: Choice) -> Callable[[], Any]:
-    if choice.entry.error:
-        pytest.fail(choice.entry.error)
-    algorithm = choice.entry.source.load()[choice.entry.name]
-    return lambda: instance(algorithm, choice.parameters, seed=0)
+    with start_isolator() as isolator:
+        specs = select(Catalog(isolator), algorithms, everything=not algorithms, ranking=not algorithms)
+    return pytest.mark.parametrize("spec", specs, ids=[spec.label for spec in specs])
 
 
 def checks(*algorithms: Any) -> Callable[..., None]:
@@ -46,8 +44,10 @@ def checks(*algorithms: Any) -> Callable[..., None]:
 
     @pytest.mark.parametrize("check", CHECKS)
     @_for_each(algorithms)
-    def test(choice: Choice, check: str) -> None:
-        CHECKS[check](_maker(choice))
+    def test(spec: Spec, check: str) -> None:
+        if spec.error:
+            pytest.fail(spec.error)
+        CHECKS[check](spec)
 
     return test
 
@@ -67,25 +67,38 @@ def benchmark_split(size: str) -> Split:
 
 
 def benchmarks(*algorithms: Any, data: tuple[str, ...] = SIZES) -> Callable[..., None]:
-    """A pytest-benchmark test of fit and of predict, which also records the RMSE for `bench perf`."""
+    """A pytest-benchmark test of fit and of predict, which also records the RMSE of a few seeds for `bench perf`."""
 
     @pytest.mark.benchmark(min_rounds=2, max_time=0.3, min_time=0.002)
     @pytest.mark.parametrize("stage", ["fit", "predict"])
     @pytest.mark.parametrize("size", data)
     @_for_each(algorithms)
-    def test(benchmark: Any, choice: Choice, size: str, stage: str) -> None:
-        make, split = _maker(choice), benchmark_split(size)
-        train, test = split.train, split.test
-
-        def fit() -> Any:
-            model = make()
-            model.fit(replace(train))
-            return model
-
+    def test(benchmark: Any, spec: Spec, size: str, stage: str) -> None:
+        if spec.error:
+            pytest.fail(spec.error)
+        split = benchmark_split(size)
         if stage == "fit":
-            benchmark(fit)
-        else:
-            predictions = as_predictions(benchmark(fit().predict, test.users, test.items), len(test))
-            benchmark.extra_info["rmse"] = errors(settle(predictions, train.mean, train.scale), test.values)["rmse"]
+            benchmark(_fitted, spec, split, seed=0)
+            return
+        if not spec.traits.predicts:
+            pytest.skip("it predicts no ratings")
+        model = _fitted(spec, split, seed=0)
+        benchmark(model.predict, split.test.users, split.test.items)
+        errors = [_rmse(model, split)]
+        if not (spec.traits.deterministic or benchmark.disabled):
+            for seed in (nth_seed(0, number) for number in range(1, _SEEDS)):
+                errors.append(_rmse(_fitted(spec.reseeded(seed), split, seed), split))
+        benchmark.extra_info.update(rmse=errors[0], rmse_by_seed=errors)
 
     return test
+
+
+def _fitted(spec: Spec, split: Split, seed: int) -> Algorithm:
+    model = spec.build(seed)
+    model.fit(replace(split.train))
+    return model
+
+
+def _rmse(model: Algorithm, split: Split) -> float:
+    predictions = ask_predictions(model, split.test.users, split.test.items)
+    return rating_errors(predictions, split.train, split.test)["rmse"]

@@ -16,12 +16,13 @@ import numpy as np
 import bench
 from bench.core.machine import hardware
 from bench.data.assemble import sample_users
-from bench.isolation.process import JobProcess, Stopped
-from bench.jobs.fitting import instance
-from bench.metrics.rating_errors import errors, settle
+from bench.isolation.process import Stopped
+from bench.jobs import start_isolator
+from bench.metrics.rating_errors import rating_errors
 from bench.plugins.catalog import Catalog
-from bench.plugins.selection import Choice, resolve
-from bench.splits.protocol import Protocol, Split
+from bench.plugins.selection import resolve
+from bench.splits.protocol import Protocol
+from bench.splits.split import Split
 from benchmarks import peer_models as peers
 
 DENSE, SPARSE = ("jester-2k", "jester-3"), ("ml-latest-small", "synthetic-1m")
@@ -70,11 +71,11 @@ def split_of(data: str) -> Split:
     return next((Protocol() if data in DENSE else Protocol("random", 0.1)).splits(ratings))
 
 
-def ours(train: bench.Ratings, test: bench.Ratings, choice: Choice) -> peers.Stages:
-    algorithm = choice.entry.source.load()[choice.entry.name]
+def ours(train: bench.Ratings, test: bench.Ratings, typed: str) -> peers.Stages:
+    (spec,) = resolve(Catalog(), typed)
 
     def fit() -> bench.Algorithm:
-        model = instance(algorithm, choice.parameters, seed=0)
+        model = spec.build(seed=0)
         model.fit(replace(train))
         return model
 
@@ -92,15 +93,14 @@ def measure(prepare: Callable[..., peers.Stages], split: Split, fit_alone: bool)
         predictions = np.asarray(predict(model), float)
         seconds.append((fitted if fit_alone else perf_counter()) - start)
         del model
-    return min(seconds), errors(settle(predictions, split.train.mean, split.train.scale), split.test.values)["rmse"]
+    return min(seconds), rating_errors(predictions, split.train, split.test)["rmse"]
 
 
 def main(words: list[str]) -> None:
-    print("{cpu}, {cores} cores, {memory_gb} GB, {system}\n".format(**hardware()))
+    print(f"{hardware()}\n")
     print("| Ours | Peer | Data | Ours, s | Peer, s | Ratio | Target | Our RMSE | Peer's RMSE |")
     print("|---|---|---|--:|--:|--:|--:|--:|--:|")
-    with JobProcess() as process:
-        catalog = Catalog(process)
+    with start_isolator() as process:
         for race, data in ((race, data) for race in RACES for data in (*DENSE, *SPARSE)):
             target = race.dense_target if data in DENSE else race.sparse_target
             row = f"| {race.ours.partition(':')[0]} | {race.peer} | {data} |"
@@ -108,7 +108,7 @@ def main(words: list[str]) -> None:
                 continue
             try:
                 spec = race.ours.format(_ON_DENSE if data in DENSE else _ON_SPARSE)
-                split, mine = split_of(data), partial(ours, choice=next(resolve(catalog, spec)))
+                split, mine = split_of(data), partial(ours, typed=spec)
                 (our_s, our_rmse), (peer_s, peer_rmse) = (
                     process.call(measure, (prepare, split, race.fit_alone), 1800) for prepare in (mine, race.prepare)
                 )

@@ -14,8 +14,8 @@ from pyarrow import csv
 
 import bench
 from bench.data.synthetic import generate
-from bench.isolation.process import JobProcess
-from bench.jobs.execute import peak_bytes
+from bench.isolation.memory import peak_bytes
+from bench.jobs import start_isolator
 from bench.splits.protocol import Protocol
 
 _ON_SURPRISE = ("user-knn", "item-knn")
@@ -24,7 +24,7 @@ _ON_SURPRISE = ("user-knn", "item-knn")
 def algorithms() -> None:
     sizes = generate(13_849, 27_278, 2_000_000), "synthetic-20m"
     small, large = (
-        bench.run(data=data, exclude=_ON_SURPRISE, fresh=True).timing.set_index("algorithm") for data in sizes
+        bench.run(data=data, exclude=_ON_SURPRISE, fresh=True, seeds=1).timing.set_index("algorithm") for data in sizes
     )
     print("| Algorithm | 2 million, s | 20 million, s | Ratio | 2 million, MB | 20 million, MB |\n|---|" + "--:|" * 5)
     for name in sorted(large.index):
@@ -45,7 +45,7 @@ def load_and_split(source: str) -> tuple[float, float, float]:
 def readers() -> None:
     print("| Input | Load, s | Peak, MB | Split, s |\n|---|--:|--:|--:|")
     table = pa.Table.from_pandas(bench.load("synthetic-20m", quiet=True).to_frame().astype({"timestamp": int}))
-    with tempfile.TemporaryDirectory() as scratch, JobProcess() as process:
+    with tempfile.TemporaryDirectory() as scratch, start_isolator() as process:
         ordered, shuffled, colons = (Path(scratch) / name for name in ("ordered.csv", "shuffled.csv", "colons.dat"))
         plain = csv.WriteOptions(quoting_style="none")
         csv.write_csv(table, ordered, plain)

@@ -8,17 +8,18 @@ import numpy as np
 import pandas as pd
 
 from bench import Algorithm, Ratings
-from bench.jobs.fitting import fit_and_predict, instance
+from bench.jobs.fitting import Question, fit_and_ask
 from bench.jobs.job import Inputs
 from bench.metrics.rating_errors import settle
-from bench.report import tables
+from bench.plugins.spec import fresh_model, seeded
+from bench.report import formats
 from bench.report.page import Page
-from bench.splits.protocol import Split
+from bench.splits.split import Split
 
-Range = tuple[float, float, float]  # the estimate, low and high
+Estimate = tuple[float, float, float]  # the estimate, low and high
 
 
-def spread_of(samples: Any) -> Range:
+def spread_of(samples: Any) -> Estimate:
     """The mean, minus and plus two standard deviations."""
     mean, deviation = float(np.mean(samples)), float(np.std(samples, ddof=1))
     return mean, mean - 2 * deviation, mean + 2 * deviation
@@ -31,7 +32,10 @@ def has_shape(ratings: Ratings, users: int, count: int) -> bool:
 
 def held_out(model: Algorithm, split: Split, seed: int) -> np.ndarray:
     """Predictions of the hidden ratings, made and settled as in a run."""
-    predictions, _ = fit_and_predict(instance(model, {}, seed), Inputs.of(split))
+    predictions = fit_and_ask(
+        seeded(fresh_model(model, {}), seed), Inputs.of(split), Question(), seed
+    ).answer.predictions
+    assert predictions is not None
     return settle(predictions, split.train.mean, split.train.scale)
 
 
@@ -51,16 +55,16 @@ class Findings:
     claims: list[tuple[str, str, float, float, float, str]] = field(default_factory=list)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
 
-    def figure(self, claim: str, published: str, found: Range) -> None:
+    def figure(self, claim: str, published: str, found: Estimate) -> None:
         """A published number, which is given the slack of its own rounding."""
         slack = 0.5 * 10.0 ** -len(published.partition(".")[2])
         inside = found[1] - slack <= float(published) <= found[2] + slack
         self._add(claim, published, found, "reproduced" if inside else "outside the range")
 
-    def statement(self, claim: str, published: str, found: Range, holds: bool) -> None:
+    def statement(self, claim: str, published: str, found: Estimate, holds: bool) -> None:
         self._add(claim, published, found, "holds" if holds else "does not hold")
 
-    def _add(self, claim: str, published: str, found: Range, verdict: str) -> None:
+    def _add(self, claim: str, published: str, found: Estimate, verdict: str) -> None:
         self.claims.append((claim, published, *found, verdict if self.comparable else "not comparable"))
 
     def claims_table(self) -> pd.DataFrame:
@@ -70,7 +74,7 @@ class Findings:
         self.page.table(table.map(figure_text).rename(columns=lambda name: name.replace("_", " ")))
 
     def __str__(self) -> str:
-        return f"{tables.plain(self.claims_table().map(figure_text))}\n\n{self.conclusion}"
+        return f"{formats.plain(self.claims_table().map(figure_text))}\n\n{self.conclusion}"
 
     def write(self, folder: Path) -> None:
         self.page.write(folder)
@@ -79,4 +83,4 @@ class Findings:
             "claims.csv": claims.assign(published=pd.to_numeric(claims["published"])),
             **self.tables,
         }.items():
-            tables.write_csv(table, folder / name)
+            formats.write_csv(table, folder / name)

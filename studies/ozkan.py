@@ -12,15 +12,16 @@ from bench.algorithms.sgd_mf import SgdMF
 
 from bench import Algorithm, Ratings
 from bench.experiment.progress import Progress
-from bench.jobs.fitting import instance
-from bench.metrics.rating_errors import errors, settle
-from bench.metrics.statistics import LEVEL, holm, intervals, paired
+from bench.metrics.rating_errors import RMSE, rating_errors, settle
+from bench.metrics.statistics import LEVEL, Noise, holm, intervals, paired
+from bench.plugins.spec import seeded
 from bench.report import plots
 from bench.report.description import describe
 from bench.report.page import Page
-from bench.splits.protocol import Protocol, Split
+from bench.splits.protocol import Protocol
+from bench.splits.split import Split
 
-from ._findings import Findings, Range, has_shape, held_out, spread_of
+from ._findings import Estimate, Findings, has_shape, held_out, spread_of
 
 DATA, SAMPLES = "ml-20m", 3
 TABLES = ("claims.csv", "ablation.csv", "effects.csv", "learning_curves.csv", "rank_choice.csv")
@@ -56,6 +57,7 @@ class Evidence:
     users: int
     counts: Any = 0
     sums: dict[tuple[str, str], Any] = field(default_factory=lambda: defaultdict(float))
+    rmse_by_split: dict[tuple[str, str], list[float]] = field(default_factory=lambda: defaultdict(list))
     curves: list[tuple[str, int, float, float]] = field(default_factory=list)
     ranks: list[tuple[int, int, float]] = field(default_factory=list)
 
@@ -63,6 +65,7 @@ class Evidence:
         misses = predictions - test.values
         sums = [np.bincount(test.users, loss, self.users) for loss in (misses**2, np.abs(misses))]
         self.sums[name, stopping] += np.column_stack(sums)
+        self.rmse_by_split[name, stopping].append(float(np.sqrt(np.mean(misses**2))))
 
     def scored(self, name: str, stopping: str) -> tuple[np.ndarray, np.ndarray]:
         return self.sums[name, stopping][self.counts > 0], self.counts[self.counts > 0]
@@ -72,14 +75,18 @@ def _predict(model: Algorithm, train: Ratings, asked: Ratings) -> np.ndarray:
     return settle(model.predict(asked.users, asked.items), train.mean, train.scale)
 
 
+def _mae(model: Algorithm, train: Ratings, asked: Ratings) -> float:
+    return rating_errors(model.predict(asked.users, asked.items), train, asked)["mae"]
+
+
 def _run_split(evidence: Evidence, train: Ratings, validation: Ratings, test: Ratings, number: int, seed: int) -> None:
     evidence.counts += test.user_counts
     probe = train.subset(np.arange(len(train)) % (len(train) // 10**6 + 1) == 0)
     for name, options in _VARIANTS.items():
-        model: Any = instance(CrossMF, {**options, "epochs": _MOST_EPOCHS}, seed)
+        model: Any = seeded(CrossMF(**options, epochs=_MOST_EPOCHS), seed)
         best, lowest = 0, np.inf
         for epoch in model.fit_by_epoch(train):
-            seen, unseen = (errors(_predict(model, train, part), part.values)["mae"] for part in (probe, validation))
+            seen, unseen = _mae(model, train, probe), _mae(model, train, validation)
             evidence.curves.append((name, epoch, seen, unseen))
             if unseen < lowest:
                 best, lowest, stopped = epoch, unseen, _predict(model, train, test)
@@ -90,11 +97,10 @@ def _run_split(evidence: Evidence, train: Ratings, validation: Ratings, test: Ra
         evidence.add(name, _STOPPED, stopped, test)
     lowest = np.inf
     for rank in _RANKS:
-        model = instance(CrossMF, {"rank": rank}, seed)
+        model = seeded(CrossMF(rank=rank), seed)
         model.fit(train)
-        evidence.ranks.append(
-            (number, rank, error := errors(_predict(model, train, validation), validation.values)["mae"])
-        )
+        error = _mae(model, train, validation)
+        evidence.ranks.append((number, rank, error))
         if error < lowest:
             lowest, chosen = error, _predict(model, train, test)
     evidence.add("his, k chosen on validation", _FIXED, chosen, test)
@@ -139,7 +145,12 @@ def _effects(evidence: Evidence) -> pd.DataFrame:
     for stopping in (_FIXED, _STOPPED):
         for effect, names in _EFFECTS.items():
             (first, counts), (second, _) = (evidence.scored(name, stopping) for name in names)
-            rows.append((effect, stopping, *paired(first[:, 0], second[:, 0], counts)))
+            # Each split has its own seed, so the effect's spread over them holds the seeds' luck.
+            by_split = np.subtract(
+                evidence.rmse_by_split[names[0], stopping], evidence.rmse_by_split[names[1], stopping]
+            )
+            luck = Noise.of_mean([by_split], averaged=len(by_split))
+            rows.append((effect, stopping, *paired(RMSE, first[:, 0], second[:, 0], counts, [luck])))
     table = pd.DataFrame(rows, columns=["effect", "stopping", "rmse_change", "low", "high", "p_holm"])
     table["p_holm"] = holm(table["p_holm"].to_numpy())
     direction = np.where(table["rmse_change"] < 0, "lowers the error", "raises the error")
@@ -150,7 +161,7 @@ def _judge(found: Findings, ratings: Ratings, at_ten: pd.DataFrame, ranks: pd.Da
     ablation = found.tables["ablation.csv"].set_index(["variant", "stopping"])
     effects = found.tables["effects.csv"].set_index(["effect", "stopping"])
 
-    def effect(name: str) -> tuple[Range, bool]:
+    def effect(name: str) -> tuple[Estimate, bool]:
         row = effects.loc[name, _FIXED]
         return (row["rmse_change"], row["low"], row["high"]), row["finding"] == "lowers the error"
 

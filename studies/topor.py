@@ -12,10 +12,11 @@ from bench.algorithms.svd import BaselineSVD, EnergySVD
 from bench import Ratings
 from bench.data.assemble import sample_users
 from bench.experiment.progress import Progress
-from bench.metrics.rating_errors import errors
+from bench.metrics.rating_errors import rating_errors
 from bench.report.description import STATISTICS, six_numbers
 from bench.report.page import Page
-from bench.splits.protocol import Protocol, Split
+from bench.splits.protocol import Protocol
+from bench.splits.split import Split
 
 from . import _topor_plots as plots
 from ._findings import Findings, has_shape, held_out, spread_of
@@ -89,7 +90,7 @@ def follow_recipe(sample: Ratings) -> Recipe:
     raw = model.score_items(np.arange(users), items).astype(float)
     predicted, stored = raw.clip(*sample.scale), rank * (users + rank + items)
     sparse_bytes = len(sample) * (8 + np.min_scalar_type(items).itemsize) + 4 * (users + 1)
-    on_training = errors(predicted[sample.users, sample.items], sample.values)
+    on_training = rating_errors(predicted[sample.users, sample.items], sample, sample)
     columns = sample.values, model.user_bias(sample), model.item_bias, imputed.ravel(), predicted.ravel()
     figures = {
         "Rank at 90% energy": rank,
@@ -117,8 +118,9 @@ def rank_curves(split: Split) -> list[tuple[str, int, float, float]]:
         model.fit(train)
         for rank in sorted({*range(1, min(6, most)), *range(8, most, 6), most}):
             predicted = model.user_rows[:, :rank] @ model.item_rows[:, :rank].T
-            scores = (errors(predicted[r.users, r.items].clip(*train.scale), r.values)["rmse"] for r in (train, test))
-            rows.append((fill, rank, next(scores), next(scores)))
+            seen = rating_errors(predicted[train.users, train.items], train, train)
+            unseen = rating_errors(predicted[test.users, test.items], train, test)
+            rows.append((fill, rank, seen["rmse"], unseen["rmse"]))
     return rows
 
 
@@ -135,7 +137,7 @@ def study(ratings: Ratings, samples: int, seed: int) -> Findings:
         sample = _with_all_items(sample_users(ratings, users, seed + number), ratings)
         split, recipe = next(Protocol(seed=seed + number).splits(sample)), follow_recipe(sample)
         for name, model in _MODELS.items():
-            scores = errors(held_out(model, split, seed + number), split.test.values)
+            scores = rating_errors(held_out(model, split, seed + number), split.train, split.test)
             recipe.figures |= {f"{name} {metric.upper()}, held out": value for metric, value in scores.items()}
         curves += rank_curves(split) if number < _CURVE_SAMPLES else []
         rows.append(recipe.figures)

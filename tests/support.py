@@ -15,7 +15,7 @@ import pandas as pd
 import bench
 from bench import Ratings
 from bench.cli import main
-from bench.metrics.rating_errors import errors, settle
+from bench.metrics.rating_errors import rating_errors
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -44,7 +44,7 @@ def predictions(model, train, test):
 
 
 def score(model, train, test):
-    return errors(settle(predictions(model, train, test), train.mean, train.scale), test.values)
+    return rating_errors(predictions(model, train, test), train, test)
 
 
 def dense(ratings):

@@ -38,4 +38,5 @@ def test_links_lead_somewhere(page):
 
 def test_every_flag_of_run_is_documented():
     manual = " ".join(page.read_text("utf-8") for page in PAGES)
-    assert [flag for flag in re.findall(r"--[a-z-]+", cli("run", "--help").out) if flag not in manual + "--help"] == []
+    flags, documented = (set(re.findall(r"--[a-z-]+", text)) for text in (cli("run", "--help").out, manual))
+    assert flags - documented == {"--help"} - documented

@@ -7,7 +7,7 @@ from typing import NoReturn
 import typer
 
 from bench import __version__
-from bench.cli import explore, run, track
+from bench.cli import explore, plugins, run, track
 from bench.core.errors import BenchError, printable
 
 app = typer.Typer(
@@ -19,8 +19,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 app.command()(run.run)
-app.command("list")(explore.list_all)
-for _command in (explore.describe, explore.study, explore.new, explore.check, run.report, track.compare):
+app.command("list")(plugins.list_all)
+for _command in (explore.describe, explore.study, plugins.new, plugins.check, run.report, track.compare):
     app.command()(_command)
 app.add_typer(track.perf, name="perf")
 

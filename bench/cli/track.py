@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from bench.cli.options import Out, option
+from bench.cli.options import Out, flag
 from bench.results import tolerances
 
 perf = typer.Typer(help="Pin a pytest-benchmark suite, and check it for regressions.", rich_markup_mode=None)
@@ -15,7 +15,7 @@ TimeTolerance = Annotated[float, typer.Option(min=0, metavar="SHARE", help="The 
 RmseTolerance = Annotated[float, typer.Option(min=0, metavar="SHARE", help="The rise in RMSE to let pass.")]
 Suite = Annotated[Path, typer.Argument(help="The benchmark tests.")]
 Baseline = Annotated[Path, typer.Option(metavar="FILE", help="Where the baseline is kept.")]
-Select = Annotated[str | None, option("Only the benchmarks that match, as in pytest.", "EXPRESSION", "-k")]
+Select = Annotated[str | None, flag("Only the benchmarks that match, as in pytest.", "EXPRESSION", "-k")]
 _SUITE, _BASELINE = Path("tests/perf"), Path(".benchmarks/baseline.json")
 
 
@@ -26,11 +26,12 @@ def compare(
     out: Out = None,
 ) -> None:
     """Set the last run against the first; with more than two, or --out, also plot the history."""
-    from bench.results import compare as regression
+    from bench.experiment.comparison import compare as compare_runs
     from bench.results.folder import PAGE_FILES, RunFolder, new_folder
 
-    comparison = regression.compare(*runs, time_tolerance=time_tolerance, rmse_tolerance=rmse_tolerance)
-    print(f"{comparison!r} Tolerances: time {time_tolerance:.0%}, RMSE {rmse_tolerance:.2%}.")
+    comparison = compare_runs(*runs, time_tolerance=time_tolerance, rmse_tolerance=rmse_tolerance)
+    metric = comparison.runs[-1].record.metric
+    print(f"{comparison!r} Tolerances: time {time_tolerance:.0%}, {metric.label} {rmse_tolerance:.2%}.")
     if out or len(runs) > 2:
         with RunFolder(out or new_folder("history-"), PAGE_FILES) as folder, folder.staged() as stage:
             comparison.write_history(stage)
@@ -43,12 +44,12 @@ def pin(
     suite: Suite = _SUITE,
     baseline: Baseline = _BASELINE,
     select: Select = None,
-    accept: Annotated[bool, option("Replace the baseline even with worse figures.", None, "--accept")] = False,
+    accept: Annotated[bool, flag("Replace the baseline even with worse figures.", None, "--accept")] = False,
 ) -> None:
     """Measure the suite, and keep its times and RMSEs as the baseline."""
     from bench.experiment import perf as regression
 
-    _conclude(lambda: regression.pin(suite, baseline, select, accept))
+    _conclude(lambda: regression.pin(regression.Suite(suite, select), baseline, accept))
 
 
 @perf.command()
@@ -62,7 +63,7 @@ def check(
     """Measure the suite, and fail on a slowdown or a worse RMSE."""
     from bench.experiment import perf as regression
 
-    _conclude(lambda: regression.check(suite, baseline, select, time_tolerance, rmse_tolerance))
+    _conclude(lambda: regression.check(regression.Suite(suite, select), baseline, time_tolerance, rmse_tolerance))
 
 
 def _conclude(action: Callable[[], str]) -> None:

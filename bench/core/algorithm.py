@@ -1,20 +1,24 @@
 """The interface that every algorithm, built in or not, is written against."""
 
+import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
+from bench.core.new_users import guard_fold_in
 from bench.core.parameters import Range, parameters_of
 from bench.core.ratings import Ratings
 
 Role = Literal["model", "floor", "ranking floor"]
+Fact = bool | int | float | str
 
 
 class Algorithm(ABC):
-    """Subclass as a dataclass: its fields are its parameters. Only `fit` and `predict` are required."""
+    """Subclass as a dataclass: its fields are its parameters. Define `fit`, and `predict`, `score_items` or both."""
 
     #: Set by the harness before `fit`. Draw all randomness from it.
     seed: int = 0
@@ -22,6 +26,12 @@ class Algorithm(ABC):
     space: ClassVar[Mapping[str, Range | Sequence[Any]]] = {}
     #: A floor is not expected to learn. A ranking floor joins every run that has `--top`, and no other.
     role: ClassVar[Role] = "model"
+    #: Whether the seed changes nothing, so that no other seed need be tried. A subclass must say so anew.
+    deterministic: ClassVar[bool] = False
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        guard_fold_in(cls)
 
     def __post_init__(self) -> None:
         for name, parameter in parameters_of(type(self)).items():
@@ -31,36 +41,61 @@ class Algorithm(ABC):
     def fit(self, train: Ratings) -> None:
         """Learn from the training ratings, forgetting any earlier fit."""
 
-    @abstractmethod
     def predict(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         """One rating for each (user, item) pair of codes. NaN means "no prediction"."""
+        raise NotImplementedError(f"{type(self).__name__} predicts no ratings")
+
+    def score_items(self, users: np.ndarray, n_items: int) -> np.ndarray:
+        """A users x items matrix of ranking scores. By default they are the predictions."""
+        items = np.tile(np.arange(n_items, dtype=np.int32), len(users))
+        return np.reshape(self.predict(np.repeat(users, n_items), items), (len(users), n_items))
 
     def fold_in(self, given: Ratings) -> None:
         """Optional: take in users who had no rating in `fit`, without changing what was learned there."""
-        raise NotImplementedError
-
-    def score_items(self, users: np.ndarray, n_items: int) -> np.ndarray:
-        """Optional: a users x items matrix of ranking scores, faster than asking `predict` for each."""
-        items = np.tile(np.arange(n_items, dtype=np.int32), len(users))
-        return np.reshape(self.predict(np.repeat(users, n_items), items), (len(users), n_items))
+        raise NotImplementedError(f"{type(self).__name__} cannot fold in new users")
 
     def memory(self, train: Ratings) -> float:
         """Optional: the bytes that a fit will need. A job that cannot have them is skipped."""
         return 0.0
 
-    def record(self, **facts: float | str) -> None:
+    def record(self, **facts: Fact) -> None:
         """Show facts about this fit, such as a chosen rank, in the algorithm's row."""
         vars(self).setdefault("_recorded", {}).update(facts)
 
 
-def recorded(algorithm: Algorithm) -> dict[str, Any]:
-    facts = vars(algorithm).get("_recorded", {})
-    plain = {name: fact.item() if isinstance(fact, np.generic) else fact for name, fact in facts.items()}
-    return {name: fact if isinstance(fact, int | float) else str(fact) for name, fact in plain.items()}
+@dataclass(frozen=True)
+class Traits:
+    """What an algorithm's class says of it."""
+
+    role: Role = "model"
+    predicts: bool = True
+    ranks: bool = True
+    folds_in: bool = False
+    deterministic: bool = False
+
+    @classmethod
+    def of(cls, algorithm: type[Algorithm]) -> "Traits":
+        predicts = algorithm.predict is not Algorithm.predict
+        return cls(
+            role=algorithm.role,
+            predicts=predicts,
+            ranks=predicts or algorithm.score_items is not Algorithm.score_items,
+            folds_in=algorithm.fold_in is not Algorithm.fold_in,
+            deterministic=vars(algorithm).get("deterministic") is True,
+        )
 
 
-def can_fold_in(cls: type[Algorithm]) -> bool:
-    return cls.fold_in is not Algorithm.fold_in
+def take_recorded(model: Algorithm) -> dict[str, Fact]:
+    """What the model has recorded since this was last asked, as values that JSON can hold."""
+    return {name: as_fact(value) for name, value in vars(model).pop("_recorded", {}).items()}
+
+
+def as_fact(value: Any) -> Fact:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if type(value) in (bool, int) or (type(value) is float and math.isfinite(value)):
+        return value
+    return str(value)
 
 
 def name_of(cls: type) -> str:

@@ -36,6 +36,16 @@ def offsets(counts: np.ndarray) -> np.ndarray:
     return np.concatenate(([0], np.cumsum(counts, dtype=np.int64)))
 
 
+def random_turns(sizes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """For groups that lie end to end, each member's place in a random order of its group."""
+    groups = np.repeat(np.arange(len(sizes)), sizes)
+    shuffled = rng.permutation(len(groups))
+    order = shuffled[stable_order(groups[shuffled])]
+    turns = np.empty(len(order), np.int64)
+    turns[order] = np.arange(len(order)) - offsets(sizes)[groups]
+    return turns
+
+
 def save_arrays(path: Path, facts: dict[str, Any], **arrays: Any) -> None:
     """Write arrays and JSON facts as one file, or not at all."""
     present = {name: array for name, array in arrays.items() if array is not None}

@@ -33,3 +33,8 @@ def one_line(text: str, limit: int = 400) -> str:
     """Foreign text made safe for a terminal or a table cell."""
     line = " ".join(printable(text[: 4 * limit]).split())
     return line if len(line) <= limit else line[: limit - 3] + "..."
+
+
+def counted(number: int, noun: str) -> str:
+    """`counted(2, "pair(s)")` is "2 pairs"."""
+    return f"{number:,} {noun.replace('(s)', '' if number == 1 else 's')}"

@@ -1,38 +1,46 @@
 """Facts about this machine and its Python, which decide whether two timings may be compared."""
 
-import os
 import platform
 import re
+import subprocess
 import sys
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
 
-from bench.core.errors import BenchError
-from bench.core.storage import PACKAGE, digest
+from bench.core.quotas import cores, total_memory
 
 # Idle BLAS threads otherwise spin for a while, on the cores that the next kernel needs.
 RESTING_BLAS = {"OPENBLAS_THREAD_TIMEOUT": "16"}
+CPU_INFO = Path("/proc/cpuinfo")
 _LIBRARIES = ("numpy", "scipy", "pandas", "numba", "scikit-surprise", "implicit", "pyarrow")
-_UNITS = {"k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+@dataclass(frozen=True)
+class Hardware:
+    cpu: str
+    cores: int
+    memory_gb: int
+    system: str
+
+    def __str__(self) -> str:
+        return f"{self.cpu}, {self.cores} cores, {self.memory_gb} GB, {self.system}"
 
 
 @cache
-def hardware() -> dict[str, Any]:
-    import psutil
+def hardware() -> Hardware:
+    memory_gb = round(total_memory() / 2**30)
+    return Hardware(cpu_name(), cores(), memory_gb, f"{platform.system()} {platform.machine()}")
 
-    details = Path("/proc/cpuinfo")
-    model = re.search(r"model name\s*: (.*)", details.read_text()) if details.exists() else None
-    return {
-        "cpu": model[1] if model else platform.processor(),
-        "cores": cores(),
-        "memory_gb": round(psutil.virtual_memory().total / 2**30),
-        "system": f"{platform.system()} {platform.machine()}",
-    }
+
+def cpu_name() -> str:
+    if sys.platform == "darwin":  # platform.processor() is "arm" on every Apple chip
+        asked = subprocess.run(["/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string"], capture_output=True, text=True)
+        return asked.stdout.strip()
+    details = CPU_INFO.read_text() if CPU_INFO.exists() else ""
+    # Arm chips have no model name under Linux, only the codes of their maker and part.
+    names = re.findall(r"(?m)^(?:model name|CPU implementer|CPU part)\s*: (.*)", details)
+    return " ".join(dict.fromkeys(names)) or platform.processor()
 
 
 def versions() -> dict[str, str]:
@@ -40,24 +48,8 @@ def versions() -> dict[str, str]:
 
     from bench import __version__
 
-    return {"bench": __version__, "python": platform.python_version(), **{n: version(n) for n in _LIBRARIES}}
-
-
-def fingerprint() -> str:
-    """Changes with the machine, any installed package, or bench's own source."""
-    installed = {(p.name, p.stat().st_mtime_ns) for folder in sys.path for p in Path(folder).glob("*.dist-info")}
-    source = [path.read_bytes() for path in sorted(PACKAGE.rglob("*.py"))]
-    return digest(platform.node(), hardware(), sys.version, sorted(installed), source)
-
-
-def parse_bytes(size: str | float) -> float:
-    """`8GB`, `500 MiB` or a number of bytes."""
-    if not isinstance(size, str):
-        return size
-    match = re.fullmatch(r"(\d+\.?\d*)\s*([kmgt])i?b?", size.strip().lower())
-    if not match:
-        raise BenchError(f"--memory takes a size with a unit, such as 8GB or 500MB, not {size!r}")
-    return float(match[1]) * _UNITS[match[2]]
+    libraries = {name: version(name) for name in _LIBRARIES}
+    return {"bench": __version__, "python": platform.python_version(), **libraries}
 
 
 def format_bytes(size: float) -> str:

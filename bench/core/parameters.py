@@ -1,13 +1,15 @@
-"""An algorithm's parameters: read from its fields, parsed from text, and checked by type."""
+"""A dataclass's fields as parameters: parsed from text, and checked by type."""
 
 import ast
 import dataclasses
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from numbers import Integral, Real
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
+
+import msgspec
 
 from bench.core.errors import BenchError, unknown
 
@@ -24,50 +26,64 @@ class Range:
 Count = Annotated[int, Range(1)]
 NonNegative = Annotated[float, Range(0)]
 
-_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
-_WORDS = {"true": True, "false": False, "none": None}
+_TYPE_WORDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+_TYPED_CONSTANTS = {"true": True, "false": False, "none": None}
+
+
+class Allowed(NamedTuple):
+    """A type hint as plain data. With no types and no choices, anything goes."""
+
+    types: tuple[type, ...] = ()
+    choices: tuple[Any, ...] = ()
+    bounds: Range | None = None
+
+    @property
+    def is_anything(self) -> bool:
+        return not (self.types or self.choices)
 
 
 @dataclass(frozen=True)
 class Parameter:
     name: str
     default: str | None  # as it would be typed; None where the parameter is required
-    kinds: tuple[type, ...] = ()  # with no kinds and no choices, anything goes
-    choices: tuple[Any, ...] = ()
-    bounds: Range | None = None
+    allowed: Allowed = Allowed()
 
     def parse(self, text: str) -> Any:
         """The value of text typed on the command line."""
-        value = _WORDS.get(text.lower(), text)
-        if text in self.choices or (str in self.kinds and value not in self.choices):
+        types, choices, _ = self.allowed
+        value = _TYPED_CONSTANTS.get(text.lower(), text)
+        if text in choices or (str in types and value not in choices):
             return text
         if isinstance(value, str):
-            try:
+            with suppress(ValueError, SyntaxError):
                 value = ast.literal_eval(text)
-            except (ValueError, SyntaxError):
-                value = text
         return self.check(value)
 
     def check(self, value: Any) -> Any:
-        if not (self.kinds or self.choices):
+        """The value as its declared type."""
+        types, choices, _ = self.allowed
+        if self.allowed.is_anything:
             return value
-        if any(value == choice and isinstance(value, type(choice)) for choice in self.choices):
+        if getattr(value, "shape", None) == ():  # one of NumPy's numbers
+            value = value.item()
+        if any(isinstance(value, type(choice)) and value == choice for choice in choices):
             return value
-        is_flag = isinstance(value, bool)
-        for kind, accepted in ((int, Integral), (float, Real)):
-            if kind in self.kinds and isinstance(value, accepted) and not is_flag:
-                return self._bounded(kind(value))  # type: ignore[call-overload]
-        if (is_flag and bool in self.kinds) or (isinstance(value, str) and str in self.kinds):
-            return value
-        if not self.kinds:
-            raise unknown(self.name, as_typed(value), map(as_typed, self.choices))
-        wanted = [*(_KINDS[kind] for kind in self.kinds), *map(as_typed, self.choices)]
+        for declared in sorted(types, key=lambda declared: declared is float):  # 3 stays whole where it may
+            with suppress(msgspec.ValidationError):
+                return self._bounded(msgspec.convert(value, declared))
+        if not types:
+            raise unknown(self.name, as_typed(value), map(as_typed, choices))
+        wanted = [*(_TYPE_WORDS[declared] for declared in types), *map(as_typed, choices)]
         raise BenchError(f"{self.name} must be {' or '.join(wanted)}, not {value!r}")
 
-    def _bounded(self, value: float) -> float:
-        bounds = self.bounds
-        if bounds and not (bounds.low <= value <= bounds.high and math.isfinite(value)):
-            span = f"at least {bounds.low:g}" if math.isinf(bounds.high) else f"{bounds.low:g} to {bounds.high:g}"
+    def _bounded(self, value: Any) -> Any:
+        bounds = self.allowed.bounds
+        if bounds is None or isinstance(value, str | bool):
+            return value
+        if not math.isfinite(value):
+            raise BenchError(f"{self.name} must be a finite number, not {value}")
+        if not bounds.low <= value <= bounds.high:
+            span = f"at least {bounds.low:g}" if math.isinf(bounds.high) else f"{bounds.low:g} to {bounds.high:,.10g}"
             raise BenchError(f"{self.name} must be {span}, not {value}")
         return value
 
@@ -78,36 +94,51 @@ def as_typed(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
-@cache
 def parameters_of(cls: type) -> dict[str, Parameter]:
+    return _parameters_of(cls)
+
+
+@cache
+def _parameters_of(cls: type) -> dict[str, Parameter]:
     if not dataclasses.is_dataclass(cls):
         return {}
     try:
         hints = get_type_hints(cls, include_extras=True)
     except NameError:  # a type that is imported for checkers only
         hints = {}
-    found = {}
-    for field in dataclasses.fields(cls):
-        if field.init:
-            default = field.default_factory() if callable(field.default_factory) else field.default
-            # By type, since a class that was pickled by value has its own copy of MISSING.
-            typed = None if isinstance(default, type(dataclasses.MISSING)) else as_typed(default)
-            found[field.name] = Parameter(field.name, typed, *_constraints(hints.get(field.name, field.type)))
-    return found
+    return {
+        field.name: Parameter(field.name, _typed_default(field), _allowed_by(hints.get(field.name, field.type)))
+        for field in dataclasses.fields(cls)
+        if field.init
+    }
 
 
-def _constraints(hint: Any) -> tuple[tuple[type, ...], tuple[Any, ...], Range | None]:
+def _typed_default(field: dataclasses.Field) -> str | None:
+    default = field.default_factory() if callable(field.default_factory) else field.default
+    # By type, since a class that was pickled by value has its own copy of MISSING.
+    return None if isinstance(default, type(dataclasses.MISSING)) else as_typed(default)
+
+
+def _allowed_by(hint: Any) -> Allowed:
     origin, arguments = get_origin(hint), get_args(hint)
     if origin is Annotated:
-        kinds, choices, bounds = _constraints(arguments[0])
-        return kinds, choices, next((a for a in arguments[1:] if isinstance(a, Range)), bounds)
-    if origin is Literal:
-        return (), arguments, None
+        allowed = _allowed_by(arguments[0])
+        ranges = [argument for argument in arguments[1:] if isinstance(argument, Range)]
+        return allowed._replace(bounds=ranges[0]) if ranges else allowed
     if origin in (Union, UnionType):
-        options = [_constraints(argument) for argument in arguments]
-        if all(kinds or choices for kinds, choices, _ in options):
-            all_kinds, all_choices, all_bounds = zip(*options, strict=True)
-            return sum(all_kinds, ()), sum(all_choices, ()), next(filter(None, all_bounds), None)
+        return _either([_allowed_by(argument) for argument in arguments])
+    if origin is Literal:
+        return Allowed(choices=arguments)
     if hint is NoneType:
-        return (), (None,), None
-    return (hint,) if hint in list(_KINDS) else (), (), None
+        return Allowed(choices=(None,))
+    return Allowed(types=(hint,)) if hint in list(_TYPE_WORDS) else Allowed()
+
+
+def _either(alternatives: list[Allowed]) -> Allowed:
+    if any(alternative.is_anything for alternative in alternatives):
+        return Allowed()
+    return Allowed(
+        types=tuple(declared for alternative in alternatives for declared in alternative.types),
+        choices=tuple(choice for alternative in alternatives for choice in alternative.choices),
+        bounds=next((alternative.bounds for alternative in alternatives if alternative.bounds), None),
+    )

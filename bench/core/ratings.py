@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bench.core.arrays import offsets
+from bench.core.errors import BenchError
+from bench.core.pairs import are_in_order, order_pairs, pair_keys
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,7 +35,8 @@ class Ratings:
     """Read-only ratings, one per (user, item) pair, sorted by user and then by item.
 
     `users` and `items` are codes into `user_ids` and `item_ids`, which may also hold ids
-    that have no rating here.
+    that have no rating here. Arrays that are given in another order are sorted, and the later rating
+    of a repeated pair is kept.
     """
 
     users: np.ndarray
@@ -46,11 +49,31 @@ class Ratings:
     origin: Origin = Origin()
 
     def __post_init__(self) -> None:
-        for name, kind in (("users", np.int32), ("items", np.int32), ("values", np.float64)):
-            object.__setattr__(self, name, np.ascontiguousarray(getattr(self, name), kind))
-        for array in (self.users, self.items, self.values, self.user_ids, self.item_ids, self.times):
-            if array is not None:
-                array.setflags(write=False)
+        columns: dict[str, np.ndarray] = {
+            "users": np.ascontiguousarray(self.users, np.int32),
+            "items": np.ascontiguousarray(self.items, np.int32),
+            "values": np.ascontiguousarray(self.values, np.float64),
+        }
+        if self.times is not None:
+            columns["times"] = np.asarray(self.times)
+        self._check(columns)
+        if not are_in_order(columns["users"], columns["items"]):
+            keys = pair_keys(columns["users"], columns["items"], self.n_items)
+            rows = order_pairs(keys, columns.get("times")).rows
+            columns = {name: column[rows] for name, column in columns.items()}
+        ids = {"user_ids": np.asarray(self.user_ids), "item_ids": np.asarray(self.item_ids)}
+        for name, array in (columns | ids).items():
+            array.setflags(write=False)
+            object.__setattr__(self, name, array)
+
+    def _check(self, columns: dict[str, np.ndarray]) -> None:
+        """Kernels use the codes as indices without looking."""
+        if any(column.shape != (len(columns["users"]),) for column in columns.values()):
+            raise BenchError(f"Ratings needs {', '.join(columns)} of one length")
+        for name, count in (("users", self.n_users), ("items", self.n_items)):
+            codes = columns[name]
+            if len(codes) and not 0 <= codes.min() <= codes.max() < count:
+                raise BenchError(f"Ratings' {name} must be codes from 0 to {count - 1}, one for each id")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Ratings, tuple(getattr(self, field.name) for field in fields(self))

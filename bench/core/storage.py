@@ -15,6 +15,12 @@ from pathlib import Path
 from bench.core.errors import BenchError, unknown
 
 PACKAGE = Path(__file__).resolve().parent.parent
+_STANDARD_LIBRARY = str(Path(os.__file__).parent) + os.sep
+
+
+def is_installed(file: str) -> bool:
+    """Whether a file is Python's own or an installed package's, and so not the user's."""
+    return file.startswith(_STANDARD_LIBRARY) or "site-packages" in file or "dist-packages" in file
 
 
 def shipped(name: str) -> Path:

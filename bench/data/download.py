@@ -11,19 +11,30 @@ from bench.data.cards import Card
 
 def locate(card: Card) -> Path:
     """The card's file, checked against its checksum; or its member, where the archive lies unpacked."""
-    named = os.environ.get("BENCH_DATA_DIR")
-    folders = [card.path.parent, *([Path(named).expanduser()] if named else [])]
-    for path in (folder / Path(card.file).expanduser() for folder in folders):
-        if path.is_file():
-            if card.sha256 and checksum(path) != card.sha256.lower():
-                raise BenchError(f"{path} does not have the sha256 on {card.name}'s card: it is damaged or replaced")
-            return path
-    for folder in folders:
-        if card.options.member and (folder / card.options.member).is_file():
-            return folder / card.options.member
+    if path := _at_hand(card, card.file):
+        if card.sha256 and checksum(path) != card.sha256.lower():
+            raise BenchError(f"{path} does not have the sha256 on {card.name}'s card: it is damaged or replaced")
+        return path
+    if member := unpacked_member(card):
+        return member
     if not card.urls:
         raise missing_path(f"file on {card.name}'s card", card.path.parent / card.file)
     return _download(card)
+
+
+def unpacked_member(card: Card) -> Path | None:
+    """The ratings file itself, where it stands in for an archive that is not there."""
+    if card.options.member and not _at_hand(card, card.file):
+        return _at_hand(card, card.options.member)
+    return None
+
+
+def _at_hand(card: Card, name: str) -> Path | None:
+    folders = [card.path.parent]
+    if named := os.environ.get("BENCH_DATA_DIR"):
+        folders.append(Path(named).expanduser())
+    paths = (folder / Path(name).expanduser() for folder in folders)
+    return next((path for path in paths if path.is_file()), None)
 
 
 def _download(card: Card) -> Path:

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,30 +12,20 @@ from bench.core.storage import missing_path
 from bench.data.assemble import assemble, stack_users
 from bench.data.cache import cached
 from bench.data.cards import Card, card_paths, read_card
-from bench.data.download import locate
+from bench.data.download import locate, unpacked_member
 from bench.data.options import ReadOptions
 from bench.data.synthetic import generate
 
 DEFAULT_DATA = "jester-2k"
 
 
-def load(
-    source: Any = DEFAULT_DATA,
-    *,
-    scale: str | Sequence[float] | None = None,
-    columns: str | Sequence[str | int] | None = None,
-    layout: str | None = None,
-    missing: str | float | Sequence[str | float] | None = None,
-    dates: str | None = None,
-    member: str | None = None,
-    quiet: bool = False,
-) -> Ratings:
+def load(source: Any = DEFAULT_DATA, *, quiet: bool = False, **options: Any) -> Ratings:
     """Load a named data set, a card, a file, a DataFrame, a NumPy matrix or a SciPy sparse matrix.
 
-    One line on standard error says what was understood, unless `quiet`. The other options
-    settle what a file leaves ambiguous; docs/data.md describes them.
+    One line on standard error says what was understood, unless `quiet`. The options (`scale`, `columns`, `layout`,
+    `missing`, `dates`, `member`) settle what a file leaves ambiguous; docs/data.md describes them.
     """
-    ratings = read(source, ReadOptions.parse(scale, columns, layout, missing, dates, member))
+    ratings = read(source, ReadOptions.of(options))
     if not quiet:
         print(one_line(repr(ratings), 1000), file=sys.stderr)
     return ratings
@@ -44,7 +33,7 @@ def load(
 
 def read(source: Any, options: ReadOptions) -> Ratings:
     if isinstance(source, Ratings):
-        return _on_scale(assemble(source), options.scale)  # one that was built by hand may be in any order
+        return _on_scale(assemble(source), options.scale)  # one that was built by hand may have its ids in any order
     if not isinstance(source, str | os.PathLike):
         from bench.data.readers.objects import read_object
 
@@ -80,9 +69,10 @@ def _from_card(card: Card, typed: ReadOptions) -> Ratings:
         parts = [_from_card(_part(card, name), options) for name in card.parts]
         return stack_users(parts, Origin(card.name, f"{len(parts)} parts"))
     if card.synthetic:
-        made = cached(card.name, card.synthetic, lambda: generate(**card.synthetic))
+        made = cached(card.name, card.synthetic, lambda: generate(**vars(card.synthetic)))
         return _on_scale(replace(made, origin=replace(made.origin, name=card.name)), options.scale)
-    if not card.sha256:  # nothing says that the file is still the one that was parsed
+    # Only a file that is checked against the card's checksum may be cached under it.
+    if not card.sha256 or unpacked_member(card):
         return _from_file(locate(card), card.name, options)
     return cached(card.name, (card.sha256, options), lambda: _from_file(locate(card), card.name, options))
 

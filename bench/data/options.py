@@ -1,38 +1,36 @@
 """What a user may say about a file where it is ambiguous."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal
 
-from bench.core.errors import BenchError, unknown
-
-LAYOUTS = ("long", "wide", "matrix", "jester")
-DATE_ORDERS = ("dmy", "mdy")
+from bench.core.errors import BenchError
+from bench.core.options import Options, option
 
 
 @dataclass(frozen=True)
-class ReadOptions:
-    scale: tuple[float, float] | None = None
-    columns: tuple[str, ...] | None = None
-    layout: str | None = None
-    missing: tuple[str, ...] | None = None  # ("none",) says that every value is a rating
-    dates: str | None = None
-    member: str | None = None
+class ReadOptions(Options):
+    """Flags of the command line, keywords of `bench.load`, and keys of a card. A tuple may be given as it is typed."""
 
-    @classmethod
-    def parse(
-        cls,
-        scale: str | Sequence[float] | None = None,
-        columns: str | Sequence[str | int] | None = None,
-        layout: str | None = None,
-        missing: str | float | Sequence[str | float] | None = None,
-        dates: str | None = None,
-        member: str | None = None,
-    ) -> "ReadOptions":
-        for kind, value, choices in (("layout", layout, LAYOUTS), ("date order", dates, DATE_ORDERS)):
-            if value is not None and value not in choices:
-                raise unknown(kind, str(value), choices)
-        return cls(None if scale is None else _scale(scale), _words(columns), layout, _words(missing), dates, member)
+    scale: tuple[float, float] | None = option(None, "The rating scale, as in --scale=-10:10.", "LOW:HIGH")
+    columns: tuple[str, ...] | None = option(
+        None, "The user, item, rating and time columns: names or positions.", "U,I,R[,T]"
+    )
+    layout: Literal["long", "wide", "matrix", "jester"] | None = option(None, "long, wide, matrix or jester.", "NAME")
+    missing: tuple[str, ...] | None = option(None, "Values that mean 'not rated', or none.", "VALUES")
+    dates: Literal["dmy", "mdy"] | None = option(None, "dmy or mdy, for dates such as 01/02/2024.", "ORDER")
+    member: str | None = option(None, "The file in a zip, or the sheet of a workbook.", "NAME")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set("scale", None if self.scale is None else _scale(self.scale))
+        self._set("columns", _words(self.columns))
+        self._set("missing", _words(self.missing))
+
+    @property
+    def reading(self) -> "ReadOptions":
+        """These options alone, of a class that has more."""
+        return ReadOptions(**{field.name: getattr(self, field.name) for field in fields(ReadOptions)})
 
     def over(self, defaults: "ReadOptions") -> "ReadOptions":
         return replace(defaults, **{name: value for name, value in vars(self).items() if value is not None})
@@ -45,7 +43,7 @@ def _words(value: object) -> tuple[str, ...] | None:
     return tuple(str(part).strip() for part in parts)
 
 
-def _scale(scale: str | Sequence[float]) -> tuple[float, float]:
+def _scale(scale: Any) -> tuple[float, float]:
     try:
         low, high = map(float, scale.split(":") if isinstance(scale, str) else scale)
         if low < high and math.isfinite(high - low):

@@ -1,28 +1,21 @@
 """What a run says while it works. It goes to standard error, and is plain lines unless that is a terminal."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from statistics import median
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from bench.core.errors import one_line, printable
-from bench.data.assemble import counted
-from bench.metrics.rating_errors import errors
+from bench.core.errors import counted, one_line, printable
+from bench.results.record import Record, SplitRecord
 
-if TYPE_CHECKING:
-    from bench.experiment.results import Results
-    from bench.experiment.settings import Settings
-    from bench.plugins.selection import Choice
-    from bench.results.record import Record
+_WIDEST_LABEL = 40
 
 
 class Progress:
     def __init__(self, quiet: bool = False, print_tables: bool = False):
         self.quiet, self.print_tables = quiet, print_tables
-        self.done = self.total = self.width = 0
+        self.done = self.total = self.label_width = 0
         self.bar: Any = None
 
     def say(self, line: str) -> None:
@@ -30,16 +23,9 @@ class Progress:
             print(printable(line), file=sys.stderr, flush=True)
 
     @contextmanager
-    def running(self, settings: Settings, choices: list[Choice], data_sets: int) -> Iterator[None]:
-        self.total = len(choices) * len(settings.protocol) * data_sets
-        self.width = min(40, max(len(choice.label) for choice in choices))
-        threads = settings.limits.threads
-        where = (
-            f"on {settings.cluster}"
-            if settings.cluster
-            else f"{settings.jobs} at a time, on {counted(threads or 0, 'thread(s)')}"
-        )
-        self.say(f"{settings.protocol.describe()}; {counted(self.total, 'job(s)')}, {where}")
+    def counting(self, jobs: int, labels: list[str]) -> Iterator[None]:
+        self.total = jobs
+        self.label_width = min(_WIDEST_LABEL, max(map(len, labels)))
         if self.quiet or not sys.stderr.isatty():
             yield
             return
@@ -49,37 +35,49 @@ class Progress:
         label = progress.TextColumn("{task.description}", markup=False)
         columns = progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn(), label
         # Redrawing takes a core from the job that is being timed, so it is rare.
-        with progress.Progress(
-            *columns, console=Console(stderr=True), transient=True, refresh_per_second=1
-        ) as self.bar:
-            self.task = self.bar.add_task("", total=self.total)
+        self.bar = progress.Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=1)
+        with self.bar:
+            self.task = self.bar.add_task("", total=jobs)
             yield
 
-    def split(self, split: dict[str, Any]) -> None:
-        users = counted(split["scored_users"], "user(s)")
-        line = f"{split['train']:,} training ratings; {split['test']:,} hidden, from {users}"
-        if split["unscored_users"]:
-            line += f"; {counted(split['unscored_users'], 'test user(s)')} had too few ratings to score"
+    def split(self, split: SplitRecord) -> None:
+        line = f"{split.train:,} training ratings; {split.test:,} hidden, from {counted(split.scored_users, 'user(s)')}"
+        if split.unscored_users:
+            line += f"; {counted(split.unscored_users, 'test user(s)')} had too few ratings to score"
         self.say(line)
 
     def started(self, label: str) -> None:
         if self.bar:
             self.bar.update(self.task, description=one_line(label), refresh=True)
 
-    def finished(self, record: Record, number: int) -> None:
-        self.done, job = self.done + 1, record.jobs[number]
+    def finished(self, record: Record, number: int, untracked: str) -> None:
+        self.done += 1
         if self.bar:
             self.bar.advance(self.task)
-        result = f"{job['status']}: {job['note']}"
-        if job["status"] == "ok":
-            truth = record.hidden[job["split"]]["rating"].to_numpy()
-            rmse = errors(record.predictions[number]["prediction"].to_numpy(), truth)["rmse"]
-            fit, predict = (median(job["seconds"][stage]) for stage in ("fit", "predict"))
-            result = f"RMSE {rmse:.4f}  fit {fit:7.3f} s  predict {predict:7.3f} s" + "  reused" * job["reused"]
-        self.say(f"[{self.done:{len(str(self.total))}}/{self.total}] {job['algorithm']:{self.width}}  {result}")
+        if self.quiet:
+            return
+        job = record.jobs[number]
+        parts = _figures(record, number) if job.status == "ok" else [f"{job.status}: {job.note}"]
+        if job.reused:
+            parts.append("reused")
+        if untracked:
+            parts.append(f"not kept: it {untracked}")
+        count = f"[{self.done:{len(str(self.total))}}/{self.total}]"
+        self.say(f"{count} {job.algorithm:{self.label_width}}  {'  '.join(parts)}")
 
-    def summary(self, results: Results) -> None:
+    def summary(self, results: object) -> None:
         """Called before anything is written, so that a full disk does not cost the answer."""
         if self.print_tables:
             with suppress(BrokenPipeError):  # nor may a closed pipe cost the folder
                 print(f"\n{results!r}", flush=True)
+
+
+def _figures(record: Record, number: int) -> list[str]:
+    job, answer, metric = record.jobs[number], record.answers[number], record.metric
+    figures = []
+    if getattr(answer, metric.needs) is not None:
+        figures.append(f"{metric.label} {metric.score(record.truth(job.split), answer):.4f}")
+    for stage in ("fit", "predict", "rank"):
+        if stage in job.seconds:
+            figures.append(f"{stage} {median(job.seconds[stage]):7.3f} s")
+    return figures

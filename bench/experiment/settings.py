@@ -1,150 +1,176 @@
-"""A run's options, checked before any work starts."""
+"""What a run was asked to do, checked before any work starts. `bench --help` reads this, so it imports little."""
 
-import math
 import os
+import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
-from numbers import Integral, Real
-from typing import Any
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Annotated, Any
 
-from bench.core.errors import BenchError, require_extra, unknown
-from bench.core.machine import cores, parse_bytes
+from bench.core.errors import BenchError, require_extra
+from bench.core.options import flags_of, option
+from bench.core.parameters import Count, NonNegative, Range
+from bench.core.quotas import cores
 from bench.data.options import ReadOptions
-from bench.jobs.job import Limits
-from bench.splits.protocol import KINDS, Protocol
 
-_LEAST = {"users": 1, "folds": 1, "repeats": 1, "seed": 0, "top": 1, "tune": 1, "jobs": 1, "threads": 1}
+if TYPE_CHECKING:
+    from bench.jobs.job import Limits
+    from bench.splits.protocol import Protocol
+
+Seed = Annotated[int, Range(0, 2**31 - 1)]
+Finite = Annotated[float, Range(-1e300, 1e300)]
+_SPLIT_OPTIONS = ("test_size", "given", "folds")
+_BYTE_UNITS = {"k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 
 
-@dataclass
-class Settings:
-    """The keyword arguments of `bench.run`. Each is the command-line flag of the same name."""
+@dataclass(frozen=True)
+class Settings(ReadOptions):
+    """The flags of `bench run`, and the keywords of `bench.run`."""
 
-    data: Any = None
-    test: Any = None
-    all: bool = False
-    exclude: Sequence[str] = ()
-    users: int | None = None
-    scale: Any = None
-    columns: Any = None
-    layout: str | None = None
-    missing: Any = None
-    dates: str | None = None
-    member: str | None = None
-    split: str | None = None
-    test_size: float | None = None
-    given: str | int | Sequence[int] | None = None
-    folds: int | None = None
-    repeats: int = 1
-    seed: int = 0
-    fold_in: bool = False
-    top: int | None = None
-    good: float | None = None
-    tune: int | None = None
-    timeout: float = 1800.0
-    memory: str | float | None = None
-    timing_budget: float = 0.15
-    threads: int | None = None
-    jobs: int = 1
-    cluster: str | None = None
-    fresh: bool = False
-    out: str | os.PathLike | None = None
-    protocol: Protocol = field(init=False)
-    reading: ReadOptions = field(init=False)
-    limits: Limits = field(init=False)
-
-    @classmethod
-    def of(cls, options: dict[str, Any]) -> "Settings":
-        known = [option.name for option in fields(cls) if option.init]
-        for name in options.keys() - set(known):
-            raise unknown("option", name, known)
-        return cls(**options)
+    data: Any = option(
+        None, "A data set's name, a file or a card; may be repeated. Default: jester-2k.", "DATA", repeatable=True
+    )
+    test: Any = option(None, "Test ratings; --data is then all training.", "FILE")
+    all: bool = option(False, "Every built-in algorithm and plug-in.")
+    exclude: Sequence[str] = option((), "Leave these out.", "NAMES", name="--except", repeatable=True)
+    users: Count | None = option(None, "Use a random sample of the users.", "N")
+    split: str | None = option(None, "given (default), random or temporal.", "KIND")
+    test_size: float | None = option(None, "The share of users or ratings to test. Default: 0.2.", "SHARE")
+    given: tuple[int, ...] | None = option(
+        None, "Ratings that a test user reveals: 15 (default), 5/10/15, or -1 for all but one.", "N"
+    )
+    folds: Count | None = option(None, "Cross-validate.", "N")
+    repeats: Count = option(1, "Repeat with new splits and seeds.", "N")
+    seed: Seed = option(0, "Seeds the samples, the splits and the algorithms. Default: 0.", "N")
+    seeds: Count | None = option(
+        None, "Average each row over N seeds. Default: score one, and try more where a standing hangs on them.", "N"
+    )
+    fold_in: bool = option(False, "Fit without the test users, then fold them in.")
+    top: Count | None = option(None, "Also score top-N lists.", "N")
+    good: Finite | None = option(None, "The lowest rating that is a hit. Default: mid-scale.", "RATING")
+    metric: str | None = option(None, "The score that sorts, tunes and judges the rows. Default: rmse.", "NAME")
+    tune: Count | None = option(None, "Give each algorithm N trials on validation data.", "N")
+    timeout: NonNegative = option(1800.0, "Each job's time limit. Default: 1800.", "SECONDS")
+    memory: Any = option(None, "Each job's memory limit, such as 8GB. Default: 90% of what is free.", "SIZE")
+    timing_budget: NonNegative = option(0.15, "Time to spend on timing a job again. Default: 0.15.", "SECONDS")
+    threads: Count | None = option(None, "Threads for each job. Default: the cores over --jobs.", "N")
+    jobs: Count = option(1, "Jobs to run side by side. Default: 1.", "N")
+    cluster: str | None = option(None, "Run on this Dask scheduler, which you must trust.", "ADDRESS")
+    fresh: bool = option(False, "Reuse no finished job.")
+    out: Any = option(None, "The folder to write. Default: a new one under results/.", "FOLDER")
 
     def __post_init__(self) -> None:
-        self._check_numbers()
-        self._check_combinations()
-        for module, extra in (("optuna", "tune"), ("distributed", "cluster")):
-            if getattr(self, extra):
-                require_extra(module, extra)
-        names = [self.exclude] if isinstance(self.exclude, str) else self.exclude
-        self.exclude = [part for name in names for part in ([name] if ":" in name else name.split(","))]
-        self.reading = ReadOptions.parse(self.scale, self.columns, self.layout, self.missing, self.dates, self.member)
-        kind = "fixed" if self.test is not None else self.split or "given"
-        size = 0.2 if self.test_size is None else self.test_size
-        self.protocol = Protocol(
-            kind, size, _givens(self.given), self.folds or 1, self.repeats, self.fold_in, self.seed
-        )
-        threads = self.threads or (None if self.cluster else max(1, cores() // self.jobs))
-        self.limits = Limits(self.timeout, None if self.memory is None else parse_bytes(self.memory), threads)
-
-    def _check_numbers(self) -> None:
-        for name, least in _LEAST.items():
-            if (value := getattr(self, name)) is not None:
-                if not isinstance(value, Integral) or value < least:
-                    raise BenchError(f"{_flag(name)} takes a whole number from {least} up, not {value!r}")
-                setattr(self, name, int(value))
-        for name in ("test_size", "good", "timeout", "timing_budget"):
-            if (value := getattr(self, name)) is not None:
-                if not (isinstance(value, Real) and math.isfinite(value)):
-                    raise BenchError(f"{_flag(name)} takes a number, not {value!r}")
-                setattr(self, name, float(value))
-        if self.timeout <= 0 or self.timing_budget < 0:
-            raise BenchError("--timeout must be above 0, and --timing-budget at least 0")
-
-    def _check_combinations(self) -> None:
-        if self.split not in (None, *KINDS):
-            raise unknown("split", str(self.split), KINDS)
-        idle = {
-            "--test is the split": self.test is not None and ("split", "test_size", "given", "folds", "users"),
-            f"--split is {self.split}": self.split not in (None, "given") and ("given",),
-            "--folds sets the size": (self.folds or 1) > 1 and ("test_size",),
-            "there is no --top": not self.top and ("good",),
-        }
-        for reason, names in idle.items():
-            for name in names or ():
-                if getattr(self, name) is not None:
-                    raise BenchError(f"{_flag(name)} would do nothing, as {reason}")
+        super().__post_init__()
+        self._set("exclude", _names(self.exclude))
+        self._set("given", _sweep(self.given))
+        _bytes(self.memory)
+        if self.timeout == 0:
+            raise BenchError("--timeout must be above 0")
+        if self.tune:
+            require_extra("optuna", "tune")
+        if self.cluster:
+            require_extra("distributed", "cluster")
         if self.cluster and self.jobs > 1:
             raise BenchError("--jobs would do nothing, as a cluster runs one job on each worker")
         if self.test is not None and len(self.sources) > 1:
             raise BenchError("--test goes with one --data")
+        if self.test is not None:
+            self._refuse(("split", *_SPLIT_OPTIONS, "users"), "--test is the split")
+        if (self.folds or 1) > 1:
+            self._refuse(["test_size"], "--folds sets the size")
+        if not self.top:
+            self._refuse(["good"], "there is no --top")
+
+    def _refuse(self, idle: Sequence[str], reason: str) -> None:
+        for name in idle:
+            if getattr(self, name) is not None:
+                raise BenchError(f"{flags_of(Settings)[name].name} would do nothing, as {reason}")
 
     @property
     def sources(self) -> list[Any]:
-        from bench.data.load import DEFAULT_DATA
+        """Of the ratings. None stands for the default."""
+        return _listed(self.data) or [None]
 
-        listed = list(self.data) if isinstance(self.data, list | tuple) else [self.data]
-        return [DEFAULT_DATA if source is None else source for source in listed or [None]]
+    @property
+    def job_threads(self) -> int | None:
+        """None leaves it to each worker of a cluster."""
+        return self.threads or (None if self.cluster else max(1, cores() // self.jobs))
+
+    def limits(self) -> "Limits":
+        from bench.jobs.job import Limits
+
+        return Limits(self.timeout, _bytes(self.memory), self.job_threads)
+
+    def protocol(self) -> "Protocol":
+        from bench.splits.protocol import FIXED, Protocol, split_kind
+
+        kind = FIXED
+        if self.test is None:
+            chosen = split_kind(self.split or Protocol.kind)
+            kind = chosen.name
+            self._refuse([name for name in _SPLIT_OPTIONS if name not in chosen.options], f"--split is {kind}")
+        typed = {name: getattr(self, name) for name in _SPLIT_OPTIONS if getattr(self, name) is not None}
+        return Protocol(kind, repeats=self.repeats, fold_in=self.fold_in, seed=self.seed, **typed)
+
+    def main_metric(self) -> str:
+        from bench.metrics.metric import metric_named
+
+        metric = metric_named((self.metric or "rmse").lower())
+        if metric.needs == "lists" and not self.top:
+            raise BenchError(f"--metric {metric.name} scores lists, so it needs --top N")
+        return metric.name
 
     def command(self, algorithms: Sequence[str]) -> str:
         """The command line that makes the same run. Data in memory shows as a placeholder."""
         words = ["bench", "run", *algorithms]
-        for option in fields(self):
-            if not option.init or option.name in ("out", "fresh"):
-                continue
-            value, flag = getattr(self, option.name), _flag(option.name)
-            if value is None or (isinstance(value, int | float) and value == option.default):
-                continue
-            if value is True:
-                words.append(flag)
-            elif option.name in ("data", "test", "exclude"):
-                for one in value if isinstance(value, list | tuple) else [value]:
-                    words += [flag, os.fspath(one) if isinstance(one, str | os.PathLike) else "RATINGS_IN_MEMORY"]
-            else:
-                joiner = {"scale": ":", "given": "/"}.get(option.name, ",")
-                text = joiner.join(map(str, value)) if isinstance(value, list | tuple) else str(value)
-                words += [f"{flag}={text}"] if text.startswith("-") else [flag, text]
+        flags = flags_of(Settings)
+        for field in fields(self):
+            value = getattr(self, field.name)
+            is_default = value is None or (isinstance(value, int | float) and value == field.default)
+            if not is_default and field.name not in ("out", "fresh"):
+                words += _as_words(field.name, str(flags[field.name].name), value)
         return shlex.join(words)
 
 
-def _flag(name: str) -> str:
-    return "--except" if name == "exclude" else "--" + name.replace("_", "-")
+def _as_words(name: str, flag: str, value: Any) -> list[str]:
+    if value is True:
+        return [flag]
+    if name in ("data", "test", "exclude"):
+        texts = [
+            os.fspath(one) if isinstance(one, str | os.PathLike) else "RATINGS_IN_MEMORY" for one in _listed(value)
+        ]
+        return [word for text in texts for word in (flag, text)]
+    joiner = {"scale": ":", "given": "/"}.get(name, ",")
+    text = joiner.join(str(part).removesuffix(".0") if name == "scale" else str(part) for part in _listed(value))
+    return [f"{flag}={text}"] if text.startswith("-") else [flag, text]
 
 
-def _givens(given: Any) -> tuple[int, ...]:
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _names(typed: str | Sequence[str] | None) -> tuple[str, ...]:
+    """Commas part names, except within a row's parameters."""
+    names: list[str] = []
+    for text in [typed] if isinstance(typed, str) else typed or ():
+        names += [text] if ":" in text else text.split(",")
+    return tuple(names)
+
+
+def _sweep(given: Any) -> tuple[int, ...] | None:
+    if given is None:
+        return None
     try:
-        words = given if isinstance(given, list | tuple) else str(15 if given is None else given).split("/")
-        return tuple(int(str(word)) for word in words)
+        return tuple(int(word) for part in _listed(given) for word in str(part).split("/"))
     except ValueError:
         raise BenchError(f"--given takes whole numbers, such as 15, 5/10/15 or -1, not {given!r}") from None
+
+
+def _bytes(size: str | float | None) -> float | None:
+    """`8GB`, `500 MiB` or a number of bytes."""
+    if not isinstance(size, str):
+        return size
+    match = re.fullmatch(r"(\d+\.?\d*)\s*([kmgt])i?b?", size.strip().lower())
+    if not match:
+        raise BenchError(f"--memory takes a size with a unit, such as 8GB or 500MB, not {size!r}")
+    return float(match[1]) * _BYTE_UNITS[match[2]]

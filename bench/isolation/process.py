@@ -5,50 +5,74 @@ import pickle
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from pathlib import Path
+from secrets import token_bytes
 from typing import IO, Any, Self, TypeVar, cast
 
 import psutil
 
 from bench.core.errors import one_line
-from bench.core.machine import RESTING_BLAS, cores
+from bench.core.machine import RESTING_BLAS
+from bench.core.quotas import cores, free_memory
 from bench.core.storage import PACKAGE, cache_folder
-from bench.isolation.supervisor import HEADER, REASON_MARK
+from bench.isolation.reads import Surroundings
+from bench.isolation.wire import HEADER, REASON_MARK, TOKEN_BYTES
 
 Reply = TypeVar("Reply")
 _THREAD_VARIABLES = (
     "BENCH_THREADS",
     "VECLIB_MAXIMUM_THREADS",
-    *(f"{n}_NUM_THREADS" for n in ("OMP", "OPENBLAS", "MKL", "NUMBA")),
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "NUMBA_NUM_THREADS",
 )
+_OUTPUT_KEPT = 4096
 
 
 class Stopped(Exception):
     """The process ended without an answer. The message says why."""
 
 
-def free_memory() -> float:
-    return 0.9 * psutil.virtual_memory().available
+def default_memory() -> float:
+    return 0.9 * free_memory()
 
 
-class JobProcess:
-    """Each `call` gets a new process, by way of a supervisor that is started at once and kept."""
+def surroundings_for(threads: int) -> Surroundings:
+    # This process's import path, in its order. The working folder and bench's come last, if they are not on it.
+    folders = [*map(Path, sys.path), Path.cwd(), PACKAGE.parent]
+    path = list(dict.fromkeys(str(folder.absolute()) for folder in folders))
+    environment = {**os.environ, **RESTING_BLAS, **dict.fromkeys(_THREAD_VARIABLES, str(threads))}
+    environment["PYTHONPATH"] = os.pathsep.join(path)
+    if not os.access(PACKAGE, os.W_OK):
+        environment.setdefault("NUMBA_CACHE_DIR", str(cache_folder("kernels")))
+    return Surroundings(environment, path)
 
-    def __init__(self, threads: int | None = None):
-        self.threads, self.closed, self.lock = threads or cores(), False, threading.Lock()
+
+class Isolator:
+    """Each `call` gets a new process, by way of a supervisor that is started at once and kept.
+
+    Where processes are forked, the `preload` modules are imported once for all of them.
+    """
+
+    def __init__(self, threads: int | None = None, preload: Sequence[str] = ()):
+        self.threads = threads or cores()
+        self.preload = preload
+        self.surroundings = surroundings_for(self.threads)
+        self.closed = False
+        self.lock = threading.Lock()
         self._start()
 
     def _start(self) -> None:
-        paths = dict.fromkeys([str(PACKAGE.parent), *(path or "." for path in sys.path)])
-        environment = {**os.environ, **dict.fromkeys(_THREAD_VARIABLES, str(self.threads))}
-        environment |= {"PYTHONPATH": os.pathsep.join(paths), **RESTING_BLAS}
-        if not os.access(PACKAGE, os.W_OK):
-            environment.setdefault("NUMBA_CACHE_DIR", str(cache_folder("kernels")))
-        command, pipe = ([sys.executable, "-P", "-m", "bench.isolation.supervisor", str(os.getpid())], subprocess.PIPE)
+        command = [sys.executable, "-P", "-m", "bench.isolation.supervisor", str(os.getpid()), *self.preload]
+        pipe = subprocess.PIPE
         self.supervisor = subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, start_new_session=True
+            command, stdin=pipe, stdout=pipe, stderr=pipe, env=self.surroundings.environment, start_new_session=True
         )
+        self.requests = cast(IO[bytes], self.supervisor.stdin)
+        self.replies = cast(IO[bytes], self.supervisor.stdout)
         self.output = bytearray()
         self.listener = threading.Thread(target=_keep_tail, args=(self.supervisor.stderr, self.output), daemon=True)
         self.listener.start()
@@ -56,39 +80,45 @@ class JobProcess:
     def call(
         self, function: Callable[..., Reply], arguments: tuple, timeout: float, memory: float | None = None
     ) -> Reply:
+        """When this returns or raises Stopped, no process that the call started is alive."""
         with self.lock:
             if self.closed:
                 raise Stopped("the run has ended")
             if self.supervisor.poll() is not None:
                 self._start()
-        requests, replies = cast(IO[bytes], self.supervisor.stdin), cast(IO[bytes], self.supervisor.stdout)
         self.output.clear()
-        try:
-            requests.write(HEADER.pack(timeout, memory or free_memory()))
-            pickle.dump((function, arguments), requests, protocol=5)
-            requests.flush()
-            return pickle.load(replies)
-        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
-            self._stop()
+        token = token_bytes(TOKEN_BYTES)
+        with suppress(Exception):  # a damaged pickle raises nearly anything
+            self.requests.write(HEADER.pack(timeout, memory or default_memory(), token))
+            pickle.dump((function, arguments), self.requests, protocol=5)
+            self.requests.flush()
+            reply = pickle.load(self.replies)
+            if self.replies.read(TOKEN_BYTES) == token:
+                return reply
+        self._stop()
+        raise Stopped(self._reason())
+
+    def _reason(self) -> str:
         printed, marked, reason = self.output.decode(errors="replace").rpartition(REASON_MARK)
-        printed, reason = (printed, one_line(reason)) if marked else (reason, "its process was stopped")
+        if not marked:
+            printed, reason = reason, ""
+        reason = one_line(reason) or "its process was stopped"
         last_line = one_line(printed.strip().rpartition("\n")[2], 120)
-        raise Stopped(f"{reason}; last output: {last_line}" if last_line else reason)
+        return f"{reason}; last output: {last_line}" if last_line else reason
 
     def _stop(self) -> None:
         with self.lock:
             if self.supervisor.poll() is None:
-                with suppress(psutil.Error):
-                    supervisor = psutil.Process(self.supervisor.pid)
-                    # The supervisor ends its own job on SIGTERM, but Windows has no such signal.
-                    for process in supervisor.children(recursive=True) if os.name == "nt" else ():
-                        process.kill()
+                if os.name == "nt":  # elsewhere the supervisor ends its own call on SIGTERM
+                    with suppress(psutil.Error):
+                        for process in psutil.Process(self.supervisor.pid).children(recursive=True):
+                            process.kill()
                 self.supervisor.terminate()
             self.supervisor.wait()
             self.listener.join(1)
-            for pipe in (self.supervisor.stdin, self.supervisor.stdout):
+            for pipe in (self.requests, self.replies):
                 with suppress(OSError):
-                    cast(IO[bytes], pipe).close()
+                    pipe.close()
 
     def close(self) -> None:
         self.closed = True
@@ -105,4 +135,4 @@ def _keep_tail(stream: Any, tail: bytearray) -> None:
     with stream:
         while chunk := stream.read1(2**16):
             tail += chunk
-            del tail[:-4096]
+            del tail[:-_OUTPUT_KEPT]

@@ -9,12 +9,15 @@ import warnings
 from collections import Counter
 from concurrent.futures import Future
 from functools import cache
+from importlib import invalidate_caches
 from typing import Any
 
-from bench import __version__
 from bench.core.errors import BenchError, one_line
-from bench.core.machine import cores, fingerprint
-from bench.isolation.process import JobProcess
+from bench.core.quotas import cores
+from bench.isolation.process import Isolator, surroundings_for
+from bench.isolation.reads import Reads
+from bench.jobs import start_isolator
+from bench.jobs.executor import fingerprint, own_source
 from bench.jobs.job import Inputs, Job, Limits, Outcome
 from bench.jobs.local import run_job
 
@@ -23,20 +26,27 @@ _one_at_a_time = threading.Lock()
 
 
 @cache
-def _process(threads: int) -> JobProcess:
-    return JobProcess(threads)
+def _isolator(threads: int) -> Isolator:
+    return start_isolator(threads)
 
 
 def _introduce() -> tuple[str, str, str]:
-    return __version__, platform.node(), fingerprint()
+    return own_source(), platform.node(), fingerprint()
+
+
+def _threads(limits: Limits, workers_by_host: dict[str, int]) -> int:
+    return limits.threads or max(1, cores() // workers_by_host.get(platform.node(), 1))
 
 
 def _run_on_worker(job: Job, inputs: Inputs, limits: Limits, workers_by_host: dict[str, int]) -> Outcome:
     sharers = workers_by_host.get(platform.node(), 1)
     with _one_at_a_time:
-        outcome = run_job(_process(limits.threads or max(1, cores() // sharers)), job, inputs, limits, sharers)
-    outcome.depends = {}  # paths on a worker mean nothing to the run; the job's key covers its source
-    return outcome
+        return run_job(_isolator(_threads(limits, workers_by_host)), job, inputs, limits, sharers)
+
+
+def _hold_on_worker(reads: Reads, limits: Limits, workers_by_host: dict[str, int]) -> bool:
+    invalidate_caches()
+    return reads.still_hold(surroundings_for(_threads(limits, workers_by_host)))
 
 
 class Cluster:
@@ -44,7 +54,8 @@ class Cluster:
         from distributed import Client
 
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
-        self.address, self.limits, self.last_seen = address, limits, time.monotonic()
+        self.address, self.limits = address, limits
+        self.last_seen = time.monotonic()
         self.sent: tuple[Inputs, Any] | None = None
         self.running: set[Any] = set()
         try:
@@ -53,14 +64,15 @@ class Cluster:
             raise BenchError(f"no Dask scheduler answers at {address}: {one_line(str(error), 150)}") from None
         try:
             self.client.wait_for_workers(1, timeout=_WAIT_FOR_WORKERS)
-            versions, hosts, prints = zip(*self.client.run(_introduce).values(), strict=True)
-            if set(versions) != {__version__}:
-                raise BenchError(f"they have {', '.join(set(versions))}")
+            sources, hosts, fingerprints = zip(*self.client.run(_introduce).values(), strict=True)
+            if set(sources) != {own_source()}:
+                raise BenchError("their copy of bench differs from this one")
         except Exception as error:
             self.close()
-            raise BenchError(f"{address} needs workers with bench {__version__}: {one_line(str(error), 150)}") from None
-        self.workers_by_host, self.slots = dict(Counter(hosts)), 4 * len(hosts)
-        self.fingerprint = f"cluster {sorted(prints)} {limits.threads}"
+            raise BenchError(f"{address} needs workers with the same bench: {one_line(str(error), 150)}") from None
+        self.workers_by_host = dict(Counter(hosts))
+        self.slots = 4 * len(hosts)
+        self.fingerprint = f"cluster {sorted(fingerprints)} {limits.threads}"
 
     def submit(self, job: Job, inputs: Inputs) -> "Future[Outcome]":
         # The inputs are a task and not scattered data, so that they outlive the workers that hold them.
@@ -80,6 +92,11 @@ class Cluster:
 
         remote.add_done_callback(finish)
         return future
+
+    def would_read_the_same(self, reads: Reads) -> bool:
+        """On any worker, since the job could have gone to any."""
+        answers = self.client.run(_hold_on_worker, reads, self.limits, self.workers_by_host, on_error="ignore")
+        return any(answers.values())
 
     def watch(self) -> None:
         """Dask would wait for ever for a worker."""

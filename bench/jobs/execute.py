@@ -1,117 +1,143 @@
 """What happens inside a job's own process."""
 
-import gc
 import sys
-import time
-from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
+from time import perf_counter
 
 import numpy as np
 
-from bench.core.algorithm import Algorithm, can_fold_in, recorded
 from bench.core.errors import BenchError
 from bench.core.machine import format_bytes
 from bench.core.parameters import as_typed
-from bench.core.ratings import Ratings
-from bench.core.storage import checksum
-from bench.jobs.fitting import fit_and_predict, instance, settings
-from bench.jobs.job import Inputs, Job, Outcome
-from bench.jobs.top_items import top_items
-from bench.plugins.source import explain, is_users
+from bench.isolation.memory import peak_bytes, reset_peak
+from bench.isolation.reads import Surroundings
+from bench.isolation.tracker import Tracker
+from bench.jobs.fitting import Attempt, Question, fit_and_ask
+from bench.jobs.job import Inputs, Job, Limits, Outcome
+from bench.jobs.warm_up import warm_up
+from bench.metrics.metric import metric_named
+from bench.plugins.explain import explain
+from bench.plugins.spec import Spec, settings_of
 
+# A job that takes less than this tries its other seeds at once, and they serve as timing runs.
+QUICK_SECONDS = 0.5
 _RUNS_PER_BUDGET_SECOND = 40
 
 
-def execute(job: Job, inputs: Inputs, memory_limit: float) -> Outcome:
-    started = time.time()
+def execute(job: Job, inputs: Inputs, limits: Limits, surroundings: Surroundings) -> Outcome:
+    started = perf_counter()
+    tracker = Tracker(surroundings)
     try:
-        outcome = _execute(job, inputs, memory_limit)
+        outcome = _reason_to_skip(job, inputs, limits) or _Execution(job, inputs).run(started + limits.timeout / 2)
     except MemoryError as error:
         return Outcome("failed", f"ran out of memory: {explain(error)}")
     except BaseException as error:
         return Outcome("failed", explain(error))
-    outcome.wall_s, outcome.depends = time.time() - started, _source_files(started)
+    outcome.wall_s = perf_counter() - started
+    outcome.reads = tracker.finish()
     return outcome
 
 
-def _execute(job: Job, inputs: Inputs, memory_limit: float) -> Outcome:
-    algorithm, parameters = job.source.load()[job.name], dict(job.parameters)
-
-    def make() -> Algorithm:
-        return instance(algorithm, parameters, job.seed)
-
-    model, outcome = make(), Outcome()
-    if inputs.given is not None and not can_fold_in(type(model)):
+def _reason_to_skip(job: Job, inputs: Inputs, limits: Limits) -> Outcome | None:
+    traits = job.spec.traits
+    if inputs.given is not None and not traits.folds_in:
         return Outcome("skipped", "it cannot fold in new users: it defines no fold_in")
-    if (needed := model.memory(inputs.train)) > memory_limit:
-        return Outcome("skipped", f"needs about {format_bytes(needed)}; the limit is {format_bytes(memory_limit)}")
-    _warm_up(make, inputs)
-    if inputs.validation and job.tune:
+    if not (traits.predicts or job.top):
+        return Outcome("skipped", "it ranks items and predicts no ratings: say --top N")
+    needed = job.spec.build(job.seed).memory(inputs.train)
+    if limits.memory and needed > limits.memory:
+        return Outcome("skipped", f"needs about {format_bytes(needed)}; the limit is {format_bytes(limits.memory)}")
+    return None
+
+
+class _Execution:
+    def __init__(self, job: Job, inputs: Inputs):
+        self.job, self.inputs = job, inputs
+        self.metric = metric_named(job.metric)
+        self.question = Question(job.spec.traits.predicts, job.top)
+        self.can_be_judged = job.spec.traits.predicts or self.metric.needs == "lists"
+        if not job.is_scored:
+            self.question = self.question.only_for(self.metric)
+        self.spec = job.spec if job.is_first_seed else job.spec.reseeded(job.seed)
+        self.outcome = Outcome()
+        self.runs: list[Attempt] = []
+
+    def run(self, last_start: float) -> Outcome:
+        """No fit that is only optional starts after `last_start`."""
+        job = self.job
+        is_warm = warm_up(self.spec, self.inputs, self.question, job.seed)
+        start = perf_counter()
+        spec = self._tuned(self.spec, job.seed)
+        if self.outcome.tuned:
+            self.outcome.seconds["tune"] = [perf_counter() - start]
+        modules = len(sys.modules)
+        first = self._first_attempt(spec)
+        cost = perf_counter() - start
+        if not is_warm and len(sys.modules) > modules and perf_counter() + first.cost < last_start:
+            # That run paid for imports.
+            self.runs = [fit_and_ask(spec.build(job.seed), self.inputs, self.question, job.seed)]
+        deadline = perf_counter() + job.timing_budget - self._cost_of_timing(first)
+        if cost < QUICK_SECONDS and perf_counter() < last_start and self.can_be_judged:
+            self._try_other_seeds()
+        most_runs = 1 + job.timing_budget * _RUNS_PER_BUDGET_SECOND
+        while perf_counter() < deadline and len(self.runs) < most_runs:
+            timed = Question(self.question.predictions)
+            self.runs.append(fit_and_ask(spec.build(job.seed), self.inputs, timed, job.seed))
+        for run in self.runs:
+            for stage, seconds in run.seconds.items():
+                self.outcome.seconds.setdefault(stage, []).append(seconds)
+        return self.outcome
+
+    @staticmethod
+    def _cost_of_timing(attempt: Attempt) -> float:
+        return attempt.cost - attempt.seconds.get("rank", 0)
+
+    def _tuned(self, spec: Spec, seed: int) -> Spec:
+        if not (self.job.tune and self.inputs.validation and self.can_be_judged):
+            return spec
         from bench.jobs.tuning import tune
 
-        start = time.perf_counter()
-        if chosen := tune(algorithm, job, *inputs.validation):
-            parameters.update(chosen)
-            outcome.tuned = {name: as_typed(value) for name, value in chosen.items()}
-            outcome.seconds["tune"] = [time.perf_counter() - start]
-    _reset_peak()
-    model = make()
-    outcome.parameters = {name: as_typed(value) for name, value in settings(model).items()}
-    outcome.predictions, seconds = fit_and_predict(model, inputs)
-    outcome.recorded, outcome.peak_mb = recorded(model), peak_bytes() / 2**20
-    if np.isnan(outcome.predictions).all() and _all_known(inputs):
-        raise BenchError("every prediction is NaN, as after a fit that diverged")
-    if job.top:
-        start = time.perf_counter()
-        outcome.top_items = top_items(model, inputs, job.top, job.seed)
-        outcome.seconds["rank"] = [time.perf_counter() - start]
-    del model
-    runs, cost = [seconds], seconds["fit"] + seconds["predict"] + seconds.get("fold_in", 0)
-    deadline = time.perf_counter() + job.timing_budget - cost
-    while time.perf_counter() < deadline and len(runs) < 1 + job.timing_budget * _RUNS_PER_BUDGET_SECOND:
-        runs.append(fit_and_predict(make(), inputs)[1])
-    outcome.seconds.update({stage: [run[stage] for run in runs] for stage in seconds})
-    return outcome
+        question = self.question.only_for(self.metric)
+        tuning = tune(spec, self.inputs.validation, question, self.metric, self.job.tune, seed)
+        if seed == self.job.seed:
+            self.outcome.tuned = {name: as_typed(value) for name, value in tuning.chosen.items()}
+            self.outcome.note = tuning.note
+        return spec.with_parameters(tuning.chosen)
+
+    def _first_attempt(self, spec: Spec) -> Attempt:
+        seed, outcome = self.job.seed, self.outcome
+        reset_peak()
+        model = spec.build(seed)
+        outcome.parameters = {name: as_typed(value) for name, value in settings_of(model).items()}
+        attempt = fit_and_ask(model, self.inputs, self.question, seed)
+        outcome.peak_mb = peak_bytes() / 2**20
+        outcome.recorded = attempt.recorded
+        outcome.answers[seed] = attempt.answer
+        self.runs.append(attempt)
+        predictions = attempt.answer.predictions
+        if predictions is not None and np.isnan(predictions).all() and _are_answerable(self.inputs):
+            raise BenchError("every prediction is NaN, as after a fit that diverged")
+        return attempt
+
+    def _try_other_seeds(self) -> None:
+        """Each is tuned anew, since the tuner's luck is part of a row's."""
+        question = self.question.only_for(self.metric)
+        if question.top and self.question.predictions:
+            return  # this process has seen the hidden pairs, so it may make no more lists
+        if self.spec.traits.deterministic and not self.outcome.tuned:
+            return
+        for seed in self.job.other_seeds:
+            with suppress(Exception):  # if a standing needs this seed, it gets a job, which reports the error
+                spec = self._tuned(self.job.spec.reseeded(seed), seed)
+                attempt = fit_and_ask(spec.build(seed), self.inputs, question, seed)
+                self.outcome.answers[seed] = attempt.answer
+                if not self.outcome.tuned:  # other parameters take other times
+                    self.runs.append(attempt)
 
 
-def _all_known(inputs: Inputs) -> bool:
+def _are_answerable(inputs: Inputs) -> bool:
     """Whether there are enough pairs of a seen user and a seen item that answering none is a fault."""
-    seen_users = inputs.train.user_counts + (0 if inputs.given is None else inputs.given.user_counts)
-    return int(np.count_nonzero(seen_users[inputs.users] * inputs.train.item_counts[inputs.items])) >= 20
-
-
-def _warm_up(make: Callable[[], Algorithm], inputs: Inputs) -> None:
-    """Run once on a few synthetic ratings, so that imports and compilation stay off the clock."""
-    users, items = np.nonzero(np.add.outer(np.arange(40), np.arange(20)) % 3)
-    values = np.resize(inputs.train.values[:997], len(users))
-    ids = np.resize(inputs.train.user_ids[:40], 40), np.resize(inputs.train.item_ids[:20], 20)
-    few = Ratings(users, items, values, *ids, inputs.train.scale)
-    given = None if inputs.given is None else few.subset(users < 4)
-    with suppress(Exception):  # so few ratings may be too few for its parameters
-        fit_and_predict(make(), Inputs(few.subset(users >= 4), few.users[-40:], few.items[-40:], given))
-    gc.freeze()  # what was imported is not this algorithm's garbage to scan
-
-
-def _reset_peak() -> None:
-    with suppress(OSError):
-        Path("/proc/self/clear_refs").write_text("5")
-
-
-def peak_bytes() -> float:
-    if sys.platform == "linux":  # getrusage would include the parent's peak
-        return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
-    if sys.platform == "win32":
-        import psutil
-
-        return psutil.Process().memory_info().peak_wset
-    import resource
-
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-
-
-def _source_files(started: float) -> dict[str, str]:
-    """A file that was edited while the job ran gets a checksum that nothing matches."""
-    files = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
-    paths = [Path(file) for file in files if file and is_users(file) and Path(file).is_file()]
-    return {str(p): "edited" if started < p.stat().st_mtime <= time.time() else checksum(p) for p in paths}
+    user_counts = inputs.train.user_counts
+    if inputs.given is not None:
+        user_counts = user_counts + inputs.given.user_counts
+    return int(np.count_nonzero(user_counts[inputs.users] * inputs.train.item_counts[inputs.items])) >= 20

@@ -1,61 +1,69 @@
-"""Make, fit and ask one algorithm, with a clock on each stage."""
+"""Fit and ask one model, with a clock on each stage."""
 
-import copy
-import random
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from time import perf_counter, process_time
-from typing import Any
 
-import numpy as np
-
-from bench.core.algorithm import Algorithm
-from bench.core.errors import BenchError
-from bench.core.parameters import parameters_of
+from bench.core.algorithm import Algorithm, Fact, take_recorded
 from bench.jobs.job import Inputs
+from bench.jobs.top_items import top_items
+from bench.metrics.metric import Answer, Metric
+from bench.plugins.answers import as_predictions
 
 
-def instance(algorithm: Any, parameters: dict[str, Any], seed: int) -> Algorithm:
-    """A fresh, seeded model from a class or from an instance."""
-    if isinstance(algorithm, type):
-        model = algorithm(**parameters)
-    else:
-        model = copy.deepcopy(algorithm)
-        vars(model).update(parameters)
-    if "seed" not in parameters:
-        vars(model)["seed"] = seed
-    random.seed(seed)
-    np.random.seed(seed % 2**32)
-    return model
+@dataclass(frozen=True)
+class Question:
+    """What to ask of a fitted model."""
+
+    predictions: bool = True
+    top: int = 0
+
+    def only_for(self, metric: Metric) -> "Question":
+        return Question(predictions=False, top=self.top) if metric.needs == "lists" else Question()
 
 
-def settings(model: Algorithm) -> dict[str, Any]:
-    return {name: getattr(model, name) for name in parameters_of(type(model))}
+@dataclass
+class Attempt:
+    answer: Answer = Answer()
+    recorded: dict[str, Fact] = field(default_factory=dict)
+    seconds: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def cost(self) -> float:
+        return sum(seconds for stage, seconds in self.seconds.items() if stage != "cpu")
+
+    @contextmanager
+    def timing(self, stage: str) -> Iterator[None]:
+        cpu, start = process_time(), perf_counter()
+        yield
+        self.seconds[stage] = perf_counter() - start
+        if stage != "rank":
+            self.seconds["cpu"] = self.seconds.get("cpu", 0) + process_time() - cpu
 
 
-def as_predictions(answer: Any, count: int) -> np.ndarray:
-    predictions = np.ma.filled(answer.astype(float), np.nan) if np.ma.isMaskedArray(answer) else np.asarray(answer)
-    if predictions.shape != (count,):
-        got = "None" if answer is None else f"shape {predictions.shape}"
-        raise BenchError(f"predict returned {got} for {count:,} pairs; it must return one number for each")
-    if predictions.dtype.kind not in "fiub":
-        raise BenchError(f"predict returned values of type {predictions.dtype}, not numbers")
-    if infinite := np.isinf(predictions).sum():
-        raise BenchError(f"predict returned {infinite:,} infinite values; return NaN for 'no prediction'")
-    return predictions.astype(np.float64)
-
-
-def fit_and_predict(model: Algorithm, inputs: Inputs) -> tuple[np.ndarray, dict[str, float]]:
-    """The predictions, and the seconds of each stage."""
+def fit_and_ask(model: Algorithm, inputs: Inputs, question: Question, seed: int) -> Attempt:
+    """Lists come before predictions, since a model that has been asked for the hidden pairs knows them."""
+    attempt = Attempt()
+    lists = predictions = None
     # Fresh copies: a sparse view that an earlier run built must not come free to this one.
-    train, users, items = replace(inputs.train), inputs.users.copy(), inputs.items.copy()
-    seconds, cpu, start = {}, process_time(), perf_counter()
-    model.fit(train)
-    seconds["fit"] = perf_counter() - start
+    train = replace(inputs.train)
+    with attempt.timing("fit"):
+        model.fit(train)
     if inputs.given is not None:
-        given, start = replace(inputs.given), perf_counter()
-        model.fold_in(given)
-        seconds["fold_in"] = perf_counter() - start
-    start = perf_counter()
-    answer = model.predict(users, items)
-    seconds["predict"], seconds["cpu"] = perf_counter() - start, process_time() - cpu
-    return as_predictions(answer, len(users)), seconds
+        given = replace(inputs.given)
+        with attempt.timing("fold_in"):
+            model.fold_in(given)
+    attempt.recorded = take_recorded(model)
+    if question.top:
+        with attempt.timing("rank"):
+            lists = top_items(model, inputs, question.top, seed)
+        take_recorded(model)  # what `predict` recorded there is not about the hidden pairs
+    if question.predictions:
+        users, items = inputs.users.copy(), inputs.items.copy()
+        with attempt.timing("predict"):
+            returned = model.predict(users, items)
+        predictions = as_predictions(returned, len(users))
+        attempt.recorded |= take_recorded(model)
+    attempt.answer = Answer(predictions, lists)
+    return attempt

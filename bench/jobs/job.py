@@ -1,15 +1,23 @@
 """What goes into a job's process and what comes out. All of it is plain data."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from hashlib import sha256
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
+from bench.core.algorithm import Fact
+from bench.core.machine import Hardware
 from bench.core.ratings import Origin, Ratings
 from bench.core.storage import digest
-from bench.plugins.source import Source
-from bench.splits.protocol import Split
+from bench.isolation.reads import Reads
+from bench.metrics.metric import Answer, Truth
+from bench.metrics.rating_errors import settle
+from bench.plugins.spec import Spec
+from bench.splits.split import Split
+
+Status = Literal["ok", "skipped", "failed"]
 
 
 @dataclass(frozen=True)
@@ -20,34 +28,51 @@ class Inputs:
     users: np.ndarray
     items: np.ndarray
     given: Ratings | None = None  # under --fold-in, the test users' revealed ratings
-    validation: "tuple[Inputs, np.ndarray] | None" = None  # under --tune, a slice of `train` and its values
+    validation: "Validation | None" = None  # under --tune
 
     @classmethod
-    def of(cls, split: Split, fold_in: bool = False, validation: Split | None = None) -> "Inputs":
+    def of(cls, split: Split, fold_in: bool = False, validation: "Validation | None" = None) -> "Inputs":
         train, given = replace(split.train, origin=Origin()), None
         if fold_in and split.test_users is not None:
-            new = split.test_users[train.users]
-            train, given = train.subset(~new), train.subset(new)
-        inner = None if validation is None else (cls.of(validation, fold_in), validation.test.values)
-        return cls(train, split.test.users, split.test.items, given, inner)
+            is_given = split.test_users[train.users]
+            train, given = train.subset(~is_given), train.subset(is_given)
+        return cls(train, split.test.users, split.test.items, given, validation)
 
+    @cached_property
     def checksum(self) -> str:
         pairs = sha256(self.users.tobytes() + self.items.tobytes()).hexdigest()
         given = None if self.given is None else self.given.checksum
-        return digest(
-            self.train.checksum, self.train.scale, pairs, given, self.validation and self.validation[0].checksum()
-        )
+        validation = None if self.validation is None else self.validation.checksum()
+        return digest(self.train.checksum, self.train.scale, pairs, given, validation)
+
+
+@dataclass(frozen=True)
+class Validation:
+    """A problem made of training ratings alone, with its answers."""
+
+    inputs: Inputs
+    truth: Truth
+
+    @classmethod
+    def of(cls, split: Split, fold_in: bool, good: float, top: int) -> "Validation":
+        test = split.test
+        return cls(Inputs.of(split, fold_in), Truth(test.users, test.items, test.values, split.train.scale, good, top))
+
+    def checksum(self) -> str:
+        return digest(self.inputs.checksum, self.truth.good)
 
 
 @dataclass(frozen=True)
 class Job:
-    source: Source
-    name: str
-    parameters: dict[str, Any]
+    spec: Spec
     seed: int
+    metric: str = "rmse"  # the main one, which tunes, and for which other seeds are tried
     top: int = 0
     tune: int = 0
     timing_budget: float = 0.0
+    other_seeds: tuple[int, ...] = ()  # to fit as well, if a fit is quick
+    is_first_seed: bool = True  # otherwise a seed among the spec's parameters gives way to `seed`
+    is_scored: bool = True  # otherwise it only shows the luck of the seed, and answers for the main metric alone
 
 
 @dataclass(frozen=True)
@@ -59,22 +84,24 @@ class Limits:
 
 @dataclass
 class Outcome:
-    status: str = "ok"
+    status: Status = "ok"
     note: str = ""
-    predictions: np.ndarray | None = None
-    top_items: np.ndarray | None = None  # scored users x top, with -1 where a user has no item left
+    answers: dict[int, Answer] = field(default_factory=dict)  # by seed; predictions are as the model gave them
     parameters: dict[str, str] = field(default_factory=dict)
     tuned: dict[str, str] = field(default_factory=dict)
-    recorded: dict[str, Any] = field(default_factory=dict)
+    recorded: dict[str, Fact] = field(default_factory=dict)
     seconds: dict[str, list[float]] = field(default_factory=dict)  # each stage's timings, one for each run
     peak_mb: float | None = None
     wall_s: float = 0.0
     threads: int | None = None
     shared_cores: bool = False
     host: str = ""
-    hardware: dict[str, Any] = field(default_factory=dict)
-    depends: dict[str, str] = field(default_factory=dict)  # checksums of the uninstalled modules that it used
+    hardware: Hardware | None = None
+    reads: Reads = field(default_factory=Reads)
     reused: bool = False
 
-    def facts(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("predictions", "top_items")}
+
+def as_scored(answer: Answer, train_mean: float, scale: tuple[float, float]) -> Answer:
+    if answer.predictions is None:
+        return answer
+    return replace(answer, predictions=settle(answer.predictions, train_mean, scale))

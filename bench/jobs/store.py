@@ -3,52 +3,74 @@
 import sys
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
+import msgspec
+
 from bench.core.arrays import load_arrays, save_arrays
-from bench.core.storage import cache_folder, checksum, digest
+from bench.core.storage import cache_folder, digest
+from bench.jobs.executor import Executor
 from bench.jobs.job import Job, Limits, Outcome
+from bench.metrics.metric import Answer
 
 _CAPACITY = 4 * 2**30
+_SECONDS_UNTIL_ABANDONED = 3600
 
 
 class Store:
-    def __init__(self, fingerprint: str, limits: Limits):
-        self.folder, self.fingerprint, self.limits, self.warned = (cache_folder("jobs"), fingerprint, limits, False)
+    def __init__(self, executor: Executor, limits: Limits):
+        self.executor, self.limits = executor, limits
+        self.folder = cache_folder("jobs")
+        self.has_warned = False
         self._prune()
 
-    def _path(self, job: Job, inputs: str) -> Path:
-        return self.folder / f"{digest(self.fingerprint, job, inputs)}.npz"
+    def _path(self, job: Job, inputs_checksum: str) -> Path:
+        # A plug-in may make its paths from the working folder.
+        place = None if job.spec.source.is_built_in else str(Path.cwd())
+        unlabelled = replace(job, spec=replace(job.spec, label="", swept=()))
+        return self.folder / f"{digest(self.executor.fingerprint, unlabelled, inputs_checksum, place)}.npz"
 
-    def get(self, job: Job, inputs: str) -> Outcome | None:
-        path = self._path(job, inputs)
+    def get(self, job: Job, inputs_checksum: str) -> Outcome | None:
+        path = self._path(job, inputs_checksum)
         if not (entry := load_arrays(path)):
             return None
-        outcome = Outcome(**{**entry[0], **entry[1], "reused": True})
-        if any(not Path(file).is_file() or checksum(Path(file)) != known for file, known in outcome.depends.items()):
-            return None
-        if outcome.wall_s > self.limits.timeout or (outcome.peak_mb or 0) * 2**20 > (
-            self.limits.memory or float("inf")
-        ):
+        facts, arrays = entry
+        outcome = msgspec.convert(facts["outcome"], Outcome)
+        if not (self._is_within_limits(outcome) and self.executor.would_read_the_same(outcome.reads)):
             return None
         with suppress(OSError):
             path.touch()
-        return outcome
+        answers = {
+            seed: Answer(arrays.get(f"predictions-{seed}"), arrays.get(f"lists-{seed}")) for seed in facts["seeds"]
+        }
+        return replace(outcome, answers=answers, reused=True)
 
-    def put(self, job: Job, inputs: str, outcome: Outcome) -> None:
+    def _is_within_limits(self, outcome: Outcome) -> bool:
+        fits = not self.limits.memory or (outcome.peak_mb or 0) * 2**20 <= self.limits.memory
+        return fits and outcome.wall_s <= self.limits.timeout
+
+    def put(self, job: Job, inputs_checksum: str, outcome: Outcome) -> None:
+        if outcome.status != "ok" or outcome.reads.untracked:
+            return
+        facts = {"outcome": msgspec.to_builtins(replace(outcome, answers={})), "seeds": list(outcome.answers)}
+        arrays = {
+            f"{part}-{seed}": array for seed, answer in outcome.answers.items() for part, array in vars(answer).items()
+        }
         try:
-            arrays = {"predictions": outcome.predictions, "top_items": outcome.top_items}
-            save_arrays(self._path(job, inputs), outcome.facts(), **arrays)
+            save_arrays(self._path(job, inputs_checksum), facts, **arrays)
         except OSError as error:
-            if not self.warned:
+            if not self.has_warned:
                 print(f"{self.folder}: {error.strerror}; finished jobs are not kept for reuse.", file=sys.stderr)
-            self.warned = True
+            self.has_warned = True
 
     def _prune(self) -> None:
         """Drop the least recently used jobs past the capacity, and halves left by killed runs."""
         with suppress(OSError):  # another run may be pruning too
-            entries, size = (sorted((-p.stat().st_mtime, p.stat().st_size, p) for p in self.folder.iterdir()), 0)
-            for newness, length, path in entries:
-                size += length
-                if size > _CAPACITY or (path.suffix == ".partial" and time.time() + newness > 3600):
+            details = {path: path.stat() for path in self.folder.iterdir()}
+            kept = 0
+            for path in sorted(details, key=lambda path: details[path].st_mtime, reverse=True):
+                kept += details[path].st_size
+                age = time.time() - details[path].st_mtime
+                if kept > _CAPACITY or (path.suffix == ".partial" and age > _SECONDS_UNTIL_ABANDONED):
                     path.unlink()

@@ -4,25 +4,27 @@ import numpy as np
 
 from bench.core.algorithm import Algorithm
 from bench.core.arrays import offsets
-from bench.core.errors import BenchError
 from bench.jobs.job import Inputs
+from bench.metrics.metric import NO_ITEM
+from bench.plugins.answers import ask_scores
 
 _BLOCK_CELLS = 2**22
 
 
 def top_items(model: Algorithm, inputs: Inputs, top: int, seed: int) -> np.ndarray:
     seen = inputs.train if inputs.given is None else inputs.given
-    users, starts, rng = np.unique(inputs.users), offsets(seen.user_counts), np.random.default_rng([seed, 2])
-    lists = np.full((len(users), min(top, seen.n_items)), -1, np.int32)
+    users = np.unique(inputs.users)
+    starts = offsets(seen.user_counts)
+    lists = np.full((len(users), min(top, seen.n_items)), NO_ITEM, np.int32)
     step = max(1, _BLOCK_CELLS // seen.n_items)
     for first in range(0, len(users), step):
         block = users[first : first + step]
-        scores = np.asarray(model.score_items(block.copy(), seen.n_items))
-        if scores.shape != (len(block), seen.n_items):
-            raise BenchError(f"score_items returned shape {scores.shape}, not {(len(block), seen.n_items)}")
-        for n, user in enumerate(block.tolist()):
-            best = best_of(scores[n], seen.items[starts[user] : starts[user + 1]], top, rng)
-            lists[first + n, : len(best)] = best
+        scores = ask_scores(model, block, seen.n_items)
+        for row, user in enumerate(block.tolist()):
+            revealed = seen.items[starts[user] : starts[user + 1]]
+            rng = np.random.default_rng([seed, 2, user])  # so that a list does not depend on who else has one
+            best = best_of(scores[row], revealed, top, rng)
+            lists[first + row, : len(best)] = best
     return lists
 
 

@@ -1,47 +1,112 @@
 """Search an algorithm's space on a validation slice of the training ratings."""
 
+import math
+from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
-from bench.core.errors import unknown
-from bench.core.parameters import Range, parameters_of
-from bench.jobs.fitting import fit_and_predict, instance, settings
-from bench.jobs.job import Inputs, Job
-from bench.metrics.rating_errors import errors, settle
+from bench.core.errors import BenchError
+from bench.core.parameters import Range
+from bench.jobs.fitting import Question, fit_and_ask
+from bench.jobs.job import Validation, as_scored
+from bench.metrics.metric import Metric
+from bench.plugins.explain import explain
+from bench.plugins.space import Dimension, WholeRange, searchable
+from bench.plugins.spec import Spec, settings_of
 
 
-def tune(algorithm: Any, job: Job, inputs: Inputs, truth: np.ndarray) -> dict[str, Any]:
-    """The best of `job.tune` trials, the first being the defaults. Parameters that were set stay as set."""
-    model = instance(algorithm, job.parameters, job.seed)
-    known = parameters_of(type(model))
-    for name in model.space.keys() - known.keys():
-        raise unknown("parameter in space", name, known)
-    space = {name: options for name, options in model.space.items() if name not in job.parameters}
+@dataclass(frozen=True)
+class Tuning:
+    chosen: dict[str, Any] = field(default_factory=dict)  # nothing, where there was nothing to search
+    note: str = ""
+
+
+def random_trials(trials: int) -> int:
+    """How many trials come before TPE steers, the defaults included. Optuna's own 10 would be all of `--tune 10`."""
+    return min(10, max(3, trials // 3))
+
+
+def tune(spec: Spec, validation: Validation, question: Question, metric: Metric, trials: int, seed: int) -> Tuning:
+    """The best of so many trials, the first being the defaults."""
+    space = searchable(spec)
     if not space:
-        return {}
+        return Tuning()
+    train = validation.inputs.train
 
-    def error(values: dict[str, Any]) -> float:
-        predictions, _ = fit_and_predict(instance(algorithm, {**job.parameters, **values}, job.seed), inputs)
-        return errors(settle(predictions, inputs.train.mean, inputs.train.scale), truth)["rmse"]
+    def loss(values: dict[str, Any]) -> float:
+        attempt = fit_and_ask(spec.with_parameters(values).build(seed), validation.inputs, question, seed)
+        score = metric.score(validation.truth, as_scored(attempt.answer, train.mean, train.scale))
+        if math.isnan(score):
+            raise BenchError(f"the validation ratings give no {metric.label}")
+        return metric.loss(score)
 
-    def suggest(trial: optuna.Trial, name: str, options: Any) -> Any:
-        if not isinstance(options, Range):
-            return options[trial.suggest_categorical(name, range(len(options)))]
-        if int in known[name].kinds and float not in known[name].kinds:
-            return trial.suggest_int(name, int(options.low), int(options.high), log=options.log)
-        # Rounded, so that typing the choice as it is shown gives the same fit.
-        return float(f"{trial.suggest_float(name, options.low, options.high, log=options.log):.4g}")
+    search = _Search(space, trials, seed)
+    defaults = {name: settings_of(spec.build(seed))[name] for name in space}
+    tried, faults = [], []
+    for number in range(trials):
+        values = search.propose() if number else search.start_from(defaults)
+        try:
+            tried.append((loss(values), values))
+            search.learn(tried[-1][0])
+        except Exception as error:
+            faults.append(explain(error))
+            search.learn(math.inf)  # so that TPE steers away
+    if faults and all(values is defaults for _, values in tried):
+        raise BenchError(f"no trial of its space could be fitted: {faults[-1]}")
+    note = f"{len(faults)} of {trials} trials failed: {faults[0]}" if faults else ""
+    return Tuning(min(tried, key=lambda trial: trial[0])[1], note)
 
-    def objective(trial: optuna.Trial) -> float:
-        values = {name: suggest(trial, name, options) for name, options in space.items()}
-        tried.append((error(values), values))
-        return tried[-1][0]
 
-    defaults = {name: settings(model)[name] for name in space}
-    tried = [(error(defaults), defaults)]
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=job.seed % 2**32))
-    study.optimize(objective, n_trials=job.tune - 1, catch=(Exception,))
-    return min(tried, key=lambda trial: trial[0])[1]
+class _Search:
+    """Optuna's TPE over a space. To Optuna, a list of values is a choice among their places."""
+
+    def __init__(self, space: dict[str, Dimension], trials: int, seed: int):
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        sampler = optuna.samplers.TPESampler(n_startup_trials=random_trials(trials), seed=seed % 2**32)
+        self.study = optuna.create_study(sampler=sampler)
+        self.space = space
+        self.distributions = {name: _distribution(dimension) for name, dimension in space.items()}
+        self.point: dict[str, Any] = {}
+        self.trial: optuna.Trial | None = None
+
+    def start_from(self, values: dict[str, Any]) -> dict[str, Any]:
+        """TPE learns from those of the values that lie in the space."""
+        for name, value in values.items():
+            dimension = self.space[name]
+            if not isinstance(dimension, Range):
+                options = list(map(repr, dimension))
+                if repr(value) in options:
+                    self.point[name] = options.index(repr(value))
+            elif isinstance(value, int | float) and dimension.low <= value <= dimension.high:
+                self.point[name] = value
+        return values
+
+    def propose(self) -> dict[str, Any]:
+        self.trial = self.study.ask(self.distributions)
+        return {name: _value(self.space[name], drawn) for name, drawn in self.trial.params.items()}
+
+    def learn(self, loss: float) -> None:
+        if self.trial is not None:
+            self.study.tell(self.trial, loss)
+            return
+        known = {name: self.distributions[name] for name in self.point}
+        self.study.add_trial(optuna.trial.create_trial(params=self.point, distributions=known, value=loss))
+
+
+def _distribution(dimension: Dimension) -> BaseDistribution:
+    if isinstance(dimension, WholeRange):
+        return IntDistribution(int(dimension.low), int(dimension.high), log=dimension.log)
+    if isinstance(dimension, Range):
+        return FloatDistribution(dimension.low, dimension.high, log=dimension.log)
+    return CategoricalDistribution(range(len(dimension)))
+
+
+def _value(dimension: Dimension, drawn: Any) -> Any:
+    if not isinstance(dimension, Range):
+        return dimension[drawn]
+    if isinstance(dimension, WholeRange):
+        return drawn
+    # Rounded, so that typing the choice as it is shown gives the same fit.
+    return float(min(max(float(f"{drawn:.4g}"), dimension.low), dimension.high))

@@ -1,6 +1,28 @@
-"""Rating errors."""
+"""How far predictions lie from the ratings. Every hidden rating counts once."""
 
 import numpy as np
+
+from bench.core.ratings import Ratings
+from bench.metrics.metric import Answer, Metric, Truth, UserSums
+
+
+def _squared(truth: Truth, predictions: np.ndarray) -> UserSums:
+    return UserSums(truth.sum_by_user(np.square(predictions - truth.values)), truth.counts)
+
+
+def _absolute(truth: Truth, predictions: np.ndarray) -> UserSums:
+    return UserSums(truth.sum_by_user(np.abs(predictions - truth.values)), truth.counts)
+
+
+def _share_of_scale(truth: Truth, predictions: np.ndarray) -> UserSums:
+    width = np.ptp(truth.scale) or np.nan
+    return UserSums(_absolute(truth, predictions).totals / width, truth.counts)
+
+
+RMSE = Metric("rmse", "RMSE", "predictions", lower_is_better=True, user_sums=_squared, finish=np.sqrt, place=0)
+MSE = Metric("mse", "MSE", "predictions", lower_is_better=True, user_sums=_squared, place=1)
+MAE = Metric("mae", "MAE", "predictions", lower_is_better=True, user_sums=_absolute, place=2)
+NMAE = Metric("nmae", "NMAE", "predictions", lower_is_better=True, user_sums=_share_of_scale, place=3)
 
 
 def settle(predictions: np.ndarray, train_mean: float, scale: tuple[float, float]) -> np.ndarray:
@@ -8,7 +30,8 @@ def settle(predictions: np.ndarray, train_mean: float, scale: tuple[float, float
     return np.clip(np.where(np.isnan(predictions), train_mean, predictions), *scale)
 
 
-def errors(predictions: np.ndarray, truth: np.ndarray) -> dict[str, float]:
-    misses = predictions - truth
-    mse = float(np.mean(misses**2))
-    return {"rmse": mse**0.5, "mse": mse, "mae": float(np.mean(np.abs(misses)))}
+def rating_errors(predictions: np.ndarray, train: Ratings, test: Ratings) -> dict[str, float]:
+    """RMSE, MSE and MAE of a model's own predictions, as a run would score them."""
+    truth = Truth(test.users, test.items, test.values, train.scale)
+    answer = Answer(settle(predictions, train.mean, train.scale))
+    return {metric.name: metric.score(truth, answer) for metric in (RMSE, MSE, MAE)}

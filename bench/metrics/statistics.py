@@ -4,79 +4,160 @@ One user's errors are not independent, and neither are that user's errors in two
 a user's errors are summed first, across every fold and repeat, and count as one observation.
 """
 
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
+from bench.metrics.metric import Metric
+
 LEVEL = 0.05
-_RESAMPLES, _BLOCK_CELLS = 2000, 2**22
+_RESAMPLES = 2000
+_BLOCK_CELLS = 2**22
+_SMALLEST_P = 1e-100  # that the search for one goes down to
 
 
-def intervals(sums: np.ndarray, counts: np.ndarray, seed: int = 0) -> np.ndarray:
-    """95% intervals (2 x columns) for each column's total over the total count, by a studentised bootstrap.
+def intervals(totals: np.ndarray, counts: np.ndarray, seed: int = 0) -> np.ndarray:
+    """95% intervals (2 x columns) for each column's sum over the sum of the counts, by a studentised bootstrap.
 
-    `sums` has a row for each user. Percentile intervals are too short where a few users rate most.
+    `totals` has a row for each user. Percentile intervals are too short where a few users rate most.
     """
-    users, width = sums.shape
+    users, width = totals.shape
     if users < 3:
         return np.full((2, width), np.nan)
-    estimate, n = sums.sum(axis=0) / counts.sum(), counts[:, None].astype(float)
-    gaps = sums - estimate * n
-    terms, rng, pivots = np.hstack([gaps, gaps**2, gaps * n, n, n**2]), np.random.default_rng(seed), []
+    estimate = totals.sum(axis=0) / counts.sum()
+    sizes = counts[:, None].astype(float)
+    gaps = totals - estimate * sizes
+    # A resample's estimate and standard error follow from these sums, so one product gives a block of them.
+    terms = np.hstack([gaps, gaps**2, gaps * sizes, sizes, sizes**2])
+    pivots = []
+    for weights in _resampled_weights(users, seed):
+        gap, square, mixed, size, size_square = np.split(weights @ terms, [width, 2 * width, 3 * width, -1], axis=1)
+        shift = gap / size
+        spread = np.sqrt(np.maximum(square - 2 * shift * mixed + shift**2 * size_square, 0))
+        pivots.append(np.divide(gap, spread, out=np.zeros_like(gap), where=spread > 1e-6 * np.sqrt(square)))
+    error = np.sqrt((gaps**2).sum(axis=0)) / counts.sum()
+    quantiles = np.quantile(np.vstack(pivots), [1 - LEVEL / 2, LEVEL / 2], axis=0)
+    return np.maximum(estimate - error * quantiles, 0)
+
+
+def _resampled_weights(users: int, seed: int) -> Iterable[np.ndarray]:
+    """Blocks of resamples, each a row that says how often every user was drawn."""
+    rng = np.random.default_rng(seed)
     step = max(1, _BLOCK_CELLS // users)
     for first in range(0, _RESAMPLES, step):
         draws = rng.integers(0, users, (min(step, _RESAMPLES - first), users), np.int32)
-        weights = np.array([np.bincount(draw, minlength=users) for draw in draws], float)
-        gap, square, mixed, count, count_square = np.split(weights @ terms, [width, 2 * width, 3 * width, -1], axis=1)
-        shift = gap / count
-        spread = np.sqrt(np.maximum(square - 2 * shift * mixed + shift**2 * count_square, 0))
-        pivots.append(np.divide(gap, spread, out=np.zeros_like(gap), where=spread > 1e-6 * np.sqrt(square)))
-    error = np.sqrt((gaps**2).sum(axis=0)) / counts.sum()
-    return np.maximum(estimate - error * np.quantile(np.vstack(pivots), [1 - LEVEL / 2, LEVEL / 2], axis=0), 0)
+        yield np.array([np.bincount(draw, minlength=users) for draw in draws], float)
+
+
+class Noise(NamedTuple):
+    """One source of chance in a figure: an estimate of its variance, and that estimate's degrees of freedom."""
+
+    variance: float = 0.0
+    freedom: float = 0.0  # 0 where it was not measured
+
+    @classmethod
+    def of_mean(cls, groups: Iterable[Sequence[float]], averaged: int) -> "Noise":
+        """For a mean of `averaged` draws, from groups of such draws. Each group may have its own level."""
+        measured = [np.asarray(group) for group in groups if len(group) > 1]
+        freedom = sum(len(group) - 1 for group in measured)
+        if not freedom:
+            return cls()
+        squares = sum(np.square(group - group.mean()).sum() for group in measured if np.ptp(group))
+        return cls(float(squares) / freedom / averaged, freedom)
 
 
 class Difference(NamedTuple):
-    """The first RMSE minus the second, with its 95% interval and two-sided p-value."""
+    """The first score minus the second, with its 95% interval and two-sided p-value."""
 
-    value: float
-    low: float
-    high: float
-    p: float
+    value: float = 0.0
+    low: float = 0.0
+    high: float = 0.0
+    p: float = 1.0
+
+    def swapped(self) -> "Difference":
+        return Difference(-self.value, -self.high, -self.low, self.p)
 
 
-def paired(first: np.ndarray, second: np.ndarray, counts: np.ndarray) -> Difference:
-    """A t-test on the difference in squared error, whose variance comes from leaving out one user at a time."""
-    from scipy.special import stdtr, stdtrit
-
-    users, total, gaps = len(counts), counts.sum(), first - second
-    both = np.sqrt(first.sum() / total) + np.sqrt(second.sum() / total)  # a - b = (a^2 - b^2) / (a + b)
+def paired(
+    metric: Metric, first: np.ndarray, second: np.ndarray, counts: np.ndarray, luck: Iterable[Noise] = ()
+) -> Difference:
+    """Test the difference of two scores, from each user's totals. `luck` is the noise that their seeds add."""
+    gaps = first - second
     if np.abs(gaps).sum() <= 1e-6 * first.sum():  # equal but for rounding
-        return Difference(0.0, 0.0, 0.0, 1.0)
-    value = gaps.sum() / total / both
-    if users < 3:
+        return Difference()
+    size = counts.sum()
+    value = metric.pooled(first.sum(), size) - metric.pooled(second.sum(), size)
+    if len(counts) < 3:
         return Difference(value, np.nan, np.nan, 1.0)
-    without = (gaps.sum() - gaps) / (total - counts) / both
-    error = max(np.sqrt(np.square(without - value).sum() * (users - 1) / users), 1e-300)
-    freedom = max(total**2 / np.square(counts, dtype=float).sum() - 1, 1)  # fewer where a few users rate most
-    margin = error * stdtrit(freedom, 1 - LEVEL / 2)
-    return Difference(value, value - margin, value + margin, 2 * stdtr(freedom, -abs(value) / error))
+    noises = [_noise_of_users(gaps * _slope(metric, first.sum() / size, second.sum() / size), counts)]
+    noises += [noise for noise in luck if noise.variance]
+    margin = _margin(noises, LEVEL)
+    return Difference(value, value - margin, value + margin, _p_value(value, noises))
+
+
+def _slope(metric: Metric, first_mean: float, second_mean: float) -> float:
+    """What turns a difference of means into the difference of the scores."""
+    if abs(first_mean - second_mean) <= 1e-9 * first_mean:
+        second_mean = first_mean * (1 + 1e-6)
+    return float((metric.finish(first_mean) - metric.finish(second_mean)) / (first_mean - second_mean))
+
+
+def _noise_of_users(gaps: np.ndarray, counts: np.ndarray) -> Noise:
+    """By leaving out one user at a time. The degrees of freedom are Kish's: fewer where a few users rate most."""
+    users, size = len(counts), counts.sum()
+    without_each = (gaps.sum() - gaps) / (size - counts)
+    variance = np.square(without_each - gaps.sum() / size).sum() * (users - 1) / users
+    effective_users = size**2 / np.square(counts, dtype=float).sum()
+    return Noise(max(variance, 1e-300), max(effective_users - 1, 1))
+
+
+def _margin(noises: list[Noise], level: float) -> float:
+    """Banerjee's margin: each source has its own t. Unlike Welch's, it holds when one rests on two or three fits."""
+    from scipy.special import stdtrit
+
+    variances, freedoms = np.array(noises).T
+    return float(np.linalg.norm(stdtrit(freedoms, level / 2) * np.sqrt(variances)))
+
+
+def _p_value(value: float, noises: list[Noise]) -> float:
+    """The level at which the margin is the value."""
+    from scipy.special import stdtr
+
+    if len(noises) == 1:
+        return float(2 * stdtr(noises[0].freedom, -abs(value) / noises[0].variance ** 0.5))
+    low, high = np.log(_SMALLEST_P), 0.0
+    for _ in range(30):
+        middle = (low + high) / 2
+        if _margin(noises, np.exp(middle)) <= abs(value):
+            high = middle
+        else:
+            low = middle
+    return float(np.exp(high))
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:
-    order, adjusted = np.argsort(p_values), np.empty(len(p_values))
+    order = np.argsort(p_values)
+    adjusted = np.empty(len(p_values))
     adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(p_values), 0, -1))
     return np.minimum(adjusted, 1)
 
 
-def all_pairs(squared: np.ndarray, counts: np.ndarray) -> dict[tuple[int, int], Difference]:
-    """Every pair of columns, both ways round, with Holm-corrected p-values.
+def all_pairs(
+    metric: Metric, totals: Mapping[str, np.ndarray], counts: np.ndarray, luck: Mapping[str, Noise]
+) -> dict[tuple[str, str], Difference]:
+    """Every pair of rows, both ways round, with Holm-corrected p-values.
 
     The best row is only known afterwards, so the correction has to cover all pairs and not just its own.
     """
-    columns = np.ascontiguousarray(squared.T)
-    tests = {(a, b): paired(columns[a], columns[b], counts) for a, b in combinations(range(len(columns)), 2)}
-    found = {(a, a): Difference(0.0, 0.0, 0.0, 1.0) for a in range(len(columns))}
-    for ((a, b), test), p in zip(tests.items(), holm(np.array([t.p for t in tests.values()])), strict=True):
-        found[a, b], found[b, a] = test._replace(p=p), Difference(-test.value, -test.high, -test.low, p)
+    tests = {
+        (a, b): paired(metric, totals[a], totals[b], counts, (luck.get(a, Noise()), luck.get(b, Noise())))
+        for a, b in combinations(totals, 2)
+    }
+    corrected = holm(np.array([test.p for test in tests.values()]))
+    found = {(row, row): Difference() for row in totals}
+    for ((a, b), test), p in zip(tests.items(), corrected, strict=True):
+        found[a, b] = test._replace(p=p)
+        found[b, a] = found[a, b].swapped()
     return found

@@ -1,96 +1,142 @@
 """Which algorithms exist: built in, in ./algorithms, and behind installed packages' entry points."""
 
 import inspect
+import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from bench.core.algorithm import Algorithm
+from bench.algorithms import BUILT_IN
+from bench.core.algorithm import Traits
 from bench.core.errors import BenchError
 from bench.core.parameters import Parameter, parameters_of
 from bench.core.storage import shipped
-from bench.isolation.process import JobProcess, Stopped
-from bench.plugins.source import Source, explain
+from bench.isolation.process import Isolator, Stopped
+from bench.plugins.explain import explain
+from bench.plugins.source import AdapterSource, FileSource, ModuleSource, Source, class_of
+from bench.plugins.spec import Spec
 
-ENTRY_POINTS = "bench.algorithms"
-IMPORT_SECONDS = 60.0
+ALGORITHM_ENTRY_POINTS, ADAPTER_ENTRY_POINTS = "bench.algorithms", "bench.adapters"
+_LEAST_IMPORT_SECONDS, _MOST_IMPORT_SECONDS = 5.0, 60.0
 
 
 @dataclass(frozen=True)
 class Entry:
-    """What is known of an algorithm without holding its code. One that failed to import has an `error`."""
+    """What is known of an algorithm without holding its code. One that cannot run has an `error`."""
 
     name: str
     source: Source
     summary: str = ""
     parameters: dict[str, Parameter] = field(default_factory=dict)
-    role: str = "model"
+    traits: Traits = Traits()
     error: str = ""
 
+    def spec(self) -> Spec:
+        """The algorithm with its defaults."""
+        return Spec(self.name, self.name, self.source, self.traits, error=self.error)
 
-def broken(source: Source, error: str) -> Entry:
-    name = Path(source.location).stem.replace("_", "-") if source.kind == "file" else source.location
-    return Entry(name, source, error=error)
-
-
-def describe(sources: list[Source]) -> list[Entry]:
-    """Runs in a job process."""
-    entries = []
-    for source in sources:
-        try:
-            for name, algorithm in source.load().items():
-                kind: type[Algorithm] = algorithm if isinstance(algorithm, type) else type(algorithm)
-                doc = inspect.cleandoc(kind.__doc__ or "").partition("\n")[0]
-                summary = "" if doc.startswith(f"{kind.__name__}(") else doc  # a dataclass invents one
-                entries.append(Entry(name, source, summary, parameters_of(kind), kind.role))
-        except BaseException as error:
-            prefix = "" if isinstance(error, BenchError) else "import failed: "
-            entries.append(broken(source, prefix + explain(error)))
-    return entries
-
-
-def _files_in(folder: Path) -> list[Source]:
-    paths = [path for path in sorted(folder.glob("*.py")) if path.is_file()]
-    return [Source.of_file(path) for path in paths if not path.name.startswith(("_", ".", "test_", "conftest"))]
+    def refused(self, owner: str) -> "Entry":
+        """A plug-in must not stand in for another algorithm unnoticed."""
+        clash = f"the name {self.name} is taken by {owner}; rename the class"
+        return replace(self, name=f"{self.name} ({Path(self.source.location).name})", error=self.error or clash)
 
 
 @dataclass
 class Catalog:
-    process: JobProcess
-    timeout: float = IMPORT_SECONDS
+    """Algorithms' code is imported by the `isolator`; without one, in this process."""
+
+    isolator: Isolator | None = None
+    timeout: float = _MOST_IMPORT_SECONDS
     memory: float | None = None
 
-    def inspect(self, sources: list[Source]) -> list[Entry]:
-        """Import the sources in another process; one at a time, if one of them takes that process down."""
-        try:
-            limit = min(max(self.timeout, 5), IMPORT_SECONDS)
-            return self.process.call(describe, (sources,), limit, self.memory) if sources else []
-        except Stopped as reason:
-            if len(sources) == 1:
-                return [broken(sources[0], f"import failed: {reason}")]
-            return [entry for source in sources for entry in self.inspect([source])]
-
     @cached_property
-    def built_in(self) -> list[Entry]:
-        return self.inspect(_files_in(shipped("algorithms")))
+    def built_in(self) -> dict[str, Entry]:
+        sources: list[Source] = [ModuleSource(f"bench.algorithms.{stem}") for stem in BUILT_IN]
+        return {entry.name: entry for entry in self._describe(sources)}
 
     @cached_property
     def entries(self) -> dict[str, Entry]:
-        from importlib.metadata import entry_points
-
-        known = [entry.source.files for entry in self.built_in]
-        sources = [source for source in _files_in(Path("algorithms")) if source.files not in known]
-        sources += [Source("module", point.value) for point in entry_points(group=ENTRY_POINTS)]
-        found: dict[str, Entry] = {}
-        for entry in (*self.built_in, *(entry for source in sources for entry in self.inspect([source]))):
-            if entry.name in found:  # a plug-in must not stand in for a baseline unnoticed
-                clash = f"the name {entry.name} is taken by {found[entry.name].source.location}; rename the class"
-                entry = replace(
-                    entry, name=f"{entry.name} ({Path(entry.source.location).name})", error=entry.error or clash
-                )
-            found[entry.name] = entry
+        """The built-ins, then the plug-ins."""
+        found = dict(self.built_in)
+        for source in _plug_in_sources():
+            for entry in self.inspect(source):
+                if entry.name in found:
+                    entry = entry.refused(found[entry.name].source.location)
+                found[entry.name] = entry
         return found
 
+    @cached_property
+    def adapters(self) -> dict[str, str]:
+        """For each library whose classes run as `library.Class`, the `module:function` that adapts them."""
+        from importlib.metadata import entry_points
+
+        return {point.name: point.value for point in entry_points(group=ADAPTER_ENTRY_POINTS)}
+
     def find(self, name: str) -> Entry | None:
-        built_in = (entry for entry in self.built_in if entry.name == name and not entry.error)
-        return next(built_in, None) or self.entries.get(name)
+        return self.built_in.get(name) or self.entries.get(name)
+
+    def inspect(self, source: Source) -> list[Entry]:
+        """The algorithms of a source. Any that poses as a built-in or as a library's is refused."""
+        entries = self._describe([source])
+        if isinstance(source, AdapterSource) or source.is_built_in:
+            return entries
+        return [entry.refused("a built-in") if self._is_reserved(entry.name) else entry for entry in entries]
+
+    def _is_reserved(self, name: str) -> bool:
+        library, dot, _ = name.partition(".")
+        return re.split(r"[:+]", name)[0] in self.built_in or bool(dot and library in self.adapters)
+
+    def _describe(self, sources: list[Source]) -> list[Entry]:
+        """All at once; or one at a time, if one of them takes its process down."""
+        if self.isolator is None:
+            return _entries_of(sources)
+        timeout = min(max(self.timeout, _LEAST_IMPORT_SECONDS), _MOST_IMPORT_SECONDS)
+        try:
+            return self.isolator.call(_entries_of, (sources,), timeout, self.memory)
+        except Stopped as reason:
+            if len(sources) == 1:
+                return [_broken(sources[0], f"import failed: {reason}")]
+            return [entry for source in sources for entry in self._describe([source])]
+
+
+def source_of_file(path: Path) -> Source:
+    """A built-in's own file is that built-in, in a checkout and in a wheel alike."""
+    original = shipped("algorithms") / path.name
+    if path.stem in BUILT_IN and path.read_bytes() == original.read_bytes():
+        return ModuleSource(f"bench.algorithms.{path.stem}")
+    return FileSource.of(path)
+
+
+def _plug_in_sources() -> list[Source]:
+    from importlib.metadata import entry_points
+
+    folders = dict.fromkeys((shipped("algorithms"), Path("algorithms").resolve()))
+    paths = [path for folder in folders for path in sorted(folder.glob("*.py")) if path.is_file()]
+    files = [source_of_file(path) for path in paths if not path.name.startswith(("_", ".", "test_", "conftest"))]
+    installed = [ModuleSource(point.value) for point in entry_points(group=ALGORITHM_ENTRY_POINTS)]
+    return [*(source for source in files if isinstance(source, FileSource)), *installed]
+
+
+def _entries_of(sources: list[Source]) -> list[Entry]:
+    """This runs their code."""
+    entries = []
+    for source in sources:
+        try:
+            entries += [_entry(name, algorithm, source) for name, algorithm in source.load().items()]
+        except BaseException as error:
+            prefix = "" if isinstance(error, BenchError) else "import failed: "
+            entries.append(_broken(source, prefix + explain(error)))
+    return entries
+
+
+def _entry(name: str, algorithm: object, source: Source) -> Entry:
+    cls = class_of(algorithm)
+    summary = inspect.cleandoc(cls.__doc__ or "").partition("\n")[0]
+    if summary.startswith(f"{cls.__name__}("):  # a dataclass invents one
+        summary = ""
+    return Entry(name, source, summary, parameters_of(cls), Traits.of(cls))
+
+
+def _broken(source: Source, error: str) -> Entry:
+    name = Path(source.location).stem.replace("_", "-") if isinstance(source, FileSource) else source.location
+    return Entry(name, source, error=error)

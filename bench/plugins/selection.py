@@ -1,10 +1,10 @@
-"""From what the user typed (`sgd-mf:rank=8/16`, `my.py`, a class) to the rows of a run."""
+"""From what the user typed (`sgd-mf:rank=8/16`, `my.py`, a class) to specs."""
 
 import dataclasses
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -13,118 +13,156 @@ from bench.core.algorithm import Algorithm
 from bench.core.errors import BenchError, unknown
 from bench.core.parameters import as_typed
 from bench.core.storage import missing_path
-from bench.plugins.catalog import Catalog, Entry
-from bench.plugins.source import Source, adapters
+from bench.plugins.catalog import Catalog, Entry, source_of_file
+from bench.plugins.source import AdapterSource, ObjectSource, class_of
+from bench.plugins.spec import Spec
+
+# A colon starts the parameters, unless it follows a Windows drive letter.
+_PARAMETERS_START = re.compile(r"(?<!^[A-Za-z]):|:(?![\\/])")
+# A comma in brackets belongs to the value.
+_BETWEEN_PARAMETERS = re.compile(r",(?![^(\[]*[)\]])")
 
 
-@dataclass(frozen=True)
-class Choice:
-    """One row: an algorithm with the parameters that were set."""
-
-    label: str
-    entry: Entry
-    parameters: dict[str, Any] = field(default_factory=dict)
-    swept: tuple[str, ...] = ()  # the parameters that were typed as a grid
+def build(algorithm: Any, seed: int = 0) -> Algorithm:
+    """A fresh, seeded model of one name, path, class or instance, as a run would make it. Its code runs here."""
+    specs = resolve(Catalog(), algorithm)
+    if len(specs) > 1:
+        raise BenchError(f"{algorithm} is {len(specs)} algorithms, and build makes one")
+    if specs[0].error:
+        raise BenchError(f"{specs[0].label}: {specs[0].error}")
+    return specs[0].build(seed)
 
 
 def select(
-    catalog: Catalog, wanted: Sequence[Any], everything: bool, exclude: Iterable[str], ranking: bool
-) -> list[Choice]:
-    pool = catalog.entries.values() if everything else catalog.built_in if ranking else []
-    automatic = [e for e in pool if (ranking if e.role == "ranking floor" else everything)]
-    choices: dict[str, Choice] = {entry.name: Choice(entry.name, entry) for entry in automatic}
-    for choice in (choice for spec in wanted for choice in resolve(catalog, spec)):
-        label, copies = choice.label, 1
-        while label in choices and choices[label].entry.source != choice.entry.source:
-            label, copies = f"{choice.label} #{copies + 1}", copies + 1
-        choices[label] = replace(choice, label=label)
+    catalog: Catalog,
+    wanted: Sequence[Any],
+    everything: bool = False,
+    exclude: Iterable[str] = (),
+    ranking: bool = False,
+) -> list[Spec]:
+    """The rows of a run. `ranking` says that it makes lists."""
+    rows = {entry.name: entry.spec() for entry in _unasked(catalog, everything, ranking)}
+    for algorithm in wanted:
+        for spec in resolve(catalog, algorithm):
+            label = _free_label(spec, rows)
+            rows[label] = replace(spec, label=label)
     for name in exclude:
-        matches = [label for label, choice in choices.items() if name in (label, choice.entry.name)]
-        if not matches and catalog.find(name) is None:
-            raise unknown("algorithm in --except", name, [*choices, *catalog.entries])
-        choices = {label: choice for label, choice in choices.items() if label not in matches}
-    if not choices:
+        kept = {label: spec for label, spec in rows.items() if name not in (label, spec.name)}
+        if len(kept) == len(rows) and catalog.find(name) is None:
+            raise unknown("algorithm in --except", name, [*rows, *catalog.entries])
+        rows = kept
+    if not rows:
         raise BenchError("no algorithm is left to run")
-    return list(choices.values())
+    return list(rows.values())
 
 
-def resolve(catalog: Catalog, spec: Any) -> Iterator[Choice]:
-    if not isinstance(spec, str | os.PathLike):
-        yield _from_object(catalog, spec)
-        return
-    # A colon starts the parameters, unless it follows a Windows drive letter.
-    name, *rest = re.split(r"(?<!^[A-Za-z]):|:(?![\\/])", os.fspath(spec), maxsplit=1)
+def _unasked(catalog: Catalog, everything: bool, ranking: bool) -> list[Entry]:
+    """The algorithms that join without being named."""
+    if not everything:
+        return [entry for entry in catalog.built_in.values() if entry.traits.role == "ranking floor"] if ranking else []
+    entries = list(catalog.entries.values())
+    if ranking:
+        return entries
+    return [entry for entry in entries if entry.traits.predicts and entry.traits.role != "ranking floor"]
+
+
+def _free_label(spec: Spec, rows: dict[str, Spec]) -> str:
+    """The spec's own label, unless other code has it."""
+    label, copies = spec.label, 1
+    while label in rows and rows[label].source != spec.source:
+        copies += 1
+        label = f"{spec.label} #{copies}"
+    return label
+
+
+def resolve(catalog: Catalog, algorithm: Any) -> list[Spec]:
+    """A file may hold several algorithms, and a grid makes several of each."""
+    if isinstance(algorithm, Spec):
+        return [algorithm]
+    if not isinstance(algorithm, str | os.PathLike):
+        return [_from_object(catalog, algorithm)]
+    name, *typed = _PARAMETERS_START.split(os.fspath(algorithm), maxsplit=1)
+    specs = []
     for entry in _entries(catalog, name):
-        if entry.error or not rest:
-            yield _checked(Choice(entry.name, entry))
-            continue
-        grid = _grid(entry, rest[0])
-        swept = tuple(key for key, texts in grid.items() if len(texts) > 1)
+        grid = _grid(entry, typed[0]) if typed and not entry.error else {}
+        swept = tuple(parameter for parameter, texts in grid.items() if len(texts) > 1)
         for texts in product(*grid.values()):
-            typed = dict(zip(grid, texts, strict=True))
-            try:
-                values = {key: entry.parameters[key].parse(text) for key, text in typed.items()}
-            except BenchError as error:
-                raise BenchError(f"{entry.name}: {error}") from None
-            yield _checked(Choice(_label(entry.name, typed), entry, values, swept))
-
-
-def _label(name: str, typed: dict[str, str]) -> str:
-    return f"{name}:{','.join(f'{key}={text}' for key, text in typed.items())}" if typed else name
-
-
-def _checked(choice: Choice) -> Choice:
-    for name, parameter in choice.entry.parameters.items():
-        if parameter.default is None and name not in choice.parameters:
-            raise BenchError(f"{choice.entry.name} has no default for {name}; write {choice.entry.name}:{name}=VALUE")
-    return choice
+            specs.append(replace(_from_texts(entry, dict(zip(grid, texts, strict=True))), swept=swept))
+    return specs
 
 
 def _entries(catalog: Catalog, name: str) -> list[Entry]:
     if name.endswith(".py"):
-        path = Path(name).expanduser()
-        if not path.is_file():
-            raise missing_path("plug-in file", path)
-        if entries := catalog.inspect([Source.of_file(path)]):
-            return entries
-        raise BenchError(f"{name} defines no subclass of bench.Algorithm")
-    if "." in name and name.partition(".")[0] in adapters():
-        entries = catalog.inspect([Source("adapter", name)])
-        if entries[0].error:
-            raise BenchError(entries[0].error)
-        return entries
-    if entry := catalog.find(name):
+        return _entries_in_file(catalog, name)
+    library, dot, _ = name.partition(".")
+    if dot and library in catalog.adapters:
+        (entry,) = catalog.inspect(AdapterSource(name, catalog.adapters[library]))
+        if entry.error:
+            raise BenchError(entry.error)
         return [entry]
+    if found := catalog.find(name):
+        return [found]
+    names = list(catalog.entries)
+    if dot or not name.islower():
+        names += [f"{library}.{name.rpartition('.')[2]}" for library in catalog.adapters]
     broken = [f"; {entry.name}: {entry.error}" for entry in catalog.entries.values() if entry.error]
-    others = [f"{library}.{name.rpartition('.')[2]}" for library in adapters() if "." in name or not name.islower()]
-    raise BenchError(str(unknown("algorithm", name, [*catalog.entries, *others])) + "".join(broken))
+    raise BenchError(str(unknown("algorithm", name, names)) + "".join(broken))
+
+
+def _entries_in_file(catalog: Catalog, name: str) -> list[Entry]:
+    path = Path(name).expanduser()
+    if not path.is_file():
+        raise missing_path("plug-in file", path)
+    entries = catalog.inspect(source_of_file(path))
+    if not entries:
+        raise BenchError(f"{name} defines no subclass of bench.Algorithm")
+    return entries
 
 
 def _grid(entry: Entry, text: str) -> dict[str, list[str]]:
     grid = {}
-    for setting in re.split(r",(?![^(\[]*[)\]])", text):  # a comma in brackets belongs to the value
-        key, equals, values = (part.strip() for part in setting.partition("="))
+    for setting in _BETWEEN_PARAMETERS.split(text):
+        typed_name, equals, values = (part.strip() for part in setting.partition("="))
+        name = typed_name.replace("-", "_")
         if not (equals and values):
             raise BenchError(
                 f"{entry.name}: write parameters as name=value, with / between a grid's values, not {setting!r}"
             )
-        if key not in entry.parameters and key.replace("-", "_") not in entry.parameters:
-            raise unknown(f"parameter of {entry.name}", key, entry.parameters)
-        if key.replace("-", "_") in grid:
-            raise BenchError(f"{entry.name}: {key} is set twice; for a grid write {key}=a/b")
-        grid[key.replace("-", "_")] = [value.strip() for value in values.split("/")]
+        if name not in entry.parameters:
+            raise unknown(f"parameter of {entry.name}", typed_name, entry.parameters)
+        if name in grid:
+            raise BenchError(f"{entry.name}: {typed_name} is set twice; for a grid write {typed_name}=a/b")
+        grid[name] = [value.strip() for value in values.split("/")]
     return grid
 
 
-def _from_object(catalog: Catalog, algorithm: Any) -> Choice:
+def _from_texts(entry: Entry, texts: dict[str, str]) -> Spec:
+    for name, parameter in entry.parameters.items():
+        if parameter.default is None and name not in texts and not entry.error:
+            raise BenchError(f"{entry.name} has no default for {name}; write {entry.name}:{name}=VALUE")
+    try:
+        values = {name: entry.parameters[name].parse(text) for name, text in texts.items()}
+    except BenchError as error:
+        raise BenchError(f"{entry.name}: {error}") from None
+    return replace(entry.spec(), label=_label(entry.name, texts), parameters=values)
+
+
+def _from_object(catalog: Catalog, algorithm: Any) -> Spec:
     is_class = isinstance(algorithm, type)
-    if not issubclass(algorithm if is_class else type(algorithm), Algorithm):
+    if not issubclass(class_of(algorithm), Algorithm):
         shown = algorithm.__name__ if is_class else f"a {type(algorithm).__name__}"
         raise BenchError(f"{shown} is not an Algorithm, a name or a path; ratings go in data=")
-    (entry,) = catalog.inspect([Source.of_object(algorithm)])
+    (entry,) = catalog.inspect(ObjectSource.of(algorithm))
     if is_class or not dataclasses.is_dataclass(algorithm):
-        return _checked(Choice(entry.name, entry))
+        return _from_texts(entry, {})
     values = {name: getattr(algorithm, name) for name in entry.parameters}
-    changed = {name: as_typed(v) for name, v in values.items() if as_typed(v) != entry.parameters[name].default}
+    texts = {name: as_typed(value) for name, value in values.items()}
+    changed = {name: text for name, text in texts.items() if text != entry.parameters[name].default}
+    # The instance carries its values. Naming them here keeps the tuner off them.
     plain = {name: values[name] for name in changed if isinstance(values[name], int | float | str | None)}
-    return Choice(_label(entry.name, changed), entry, plain)
+    return replace(entry.spec(), label=_label(entry.name, changed), parameters=plain)
+
+
+def _label(name: str, texts: dict[str, str]) -> str:
+    settings = ",".join(f"{parameter}={text}" for parameter, text in texts.items())
+    return f"{name}:{settings}" if settings else name

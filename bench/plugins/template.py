@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from bench.core.errors import BenchError
+from bench.plugins.files import is_taken
 
 _TEMPLATE = '''from dataclasses import dataclass
 
@@ -42,8 +43,11 @@ def write_plugin(typed: str, taken: list[str]) -> tuple[str, Path]:
     name, class_name = "-".join(words).lower(), "".join(word.capitalize() for word in words)
     if class_name in ("Algorithm", "Range", "Ratings", "None", "True", "False"):
         class_name += "Model"
-    # Files named like tests are not taken for plug-ins.
-    path = Path("algorithms") / f"{'my_' * name.startswith(('test-', 'conftest'))}{name.replace('-', '_')}.py"
+    stem = name.replace("-", "_")
+    # A file named like a test is not taken for a plug-in, and one named like a library would hide it.
+    if stem.startswith(("test_", "conftest")) or is_taken(stem):
+        stem = f"my_{stem}"
+    path = Path("algorithms") / f"{stem}.py"
     if path.exists() or name in taken:
         raise BenchError(f"{path if path.exists() else name} exists already; choose another name")
     path.parent.mkdir(exist_ok=True)

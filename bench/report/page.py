@@ -10,12 +10,10 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from bench.report import tables, text
+from bench.report import formats
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from bench.results.board import Board
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2330; background: #fff; max-width: 68rem;
@@ -45,19 +43,19 @@ class Page:
         self.markdown.append(markdown)
 
     def heading(self, words: str, level: int = 2) -> None:
-        self._add(f"<h{level}>{escape(words)}</h{level}>", f"{'#' * level} {tables.markdown_text(words)}")
+        self._add(f"<h{level}>{escape(words)}</h{level}>", f"{'#' * level} {formats.markdown_text(words)}")
 
     def say(self, words: str) -> None:
-        self._add(f"<p>{escape(words)}</p>", tables.markdown_text(words))
+        self._add(f"<p>{escape(words)}</p>", formats.markdown_text(words))
 
     def lead(self, words: str) -> None:
-        self._add(f'<p class="lead">{escape(words)}</p>', f"**{tables.markdown_text(words)}**")
+        self._add(f'<p class="lead">{escape(words)}</p>', f"**{formats.markdown_text(words)}**")
 
     def code(self, words: str) -> None:
         self._add(f"<pre>{escape(words)}</pre>", "\n".join(f"    {line}" for line in words.splitlines()))
 
     def table(self, table: pd.DataFrame) -> None:
-        self._add(tables.html(table), tables.markdown(table))
+        self._add(formats.html(table), formats.markdown(table))
 
     def plot(self, name: str, figure: Figure, description: str) -> None:
         image, path = BytesIO(), f"plots/{len(self.plots) + 1}-{name}.png"
@@ -66,7 +64,7 @@ class Page:
         source = f"data:image/png;base64,{b64encode(self.plots[path]).decode()}"
         self._add(
             f'<p><img alt="{escape(description)}" src="{source}"></p>',
-            f"![{tables.markdown_text(description)}]({path})",
+            f"![{formats.markdown_text(description)}]({path})",
         )
 
     def write(self, folder: Path) -> None:
@@ -79,14 +77,3 @@ class Page:
         for path, image in self.plots.items():
             (folder / path).parent.mkdir(exist_ok=True)
             (folder / path).write_bytes(image)
-
-
-def notebook_view(boards: list[Board]) -> str:
-    parts = []
-    for board in boards:
-        parts += [f"<p><b>{escape(text.verdict(board))}</b></p>", tables.html(text.leaderboard(board, brief=True))]
-        if board.record.manifest["settings"]["top"] and board.finished:
-            parts.append(tables.html(text.ranking(board)))
-        if len(notes := text.notes(board)):
-            parts.append(tables.html(notes))
-    return "\n".join(parts)

@@ -63,7 +63,7 @@ def histogram(panel: Axes, values: np.ndarray, title: str, label: str, span: Any
         log_x(panel)
 
 
-def lines(panels: Mapping[str, pd.DataFrame], y_label: str = "RMSE", log_y: bool = False) -> Figure:
+def lines(panels: Mapping[str, pd.DataFrame], y_label: str, log_y: bool = False) -> Figure:
     """For each x label, a panel with a line for each column of its table."""
     whole, axes = figure(1, len(panels), height=4)
     names = list(dict.fromkeys(name for table in panels.values() for name in table.columns))[:_MOST_LINES]
@@ -88,35 +88,3 @@ def dots(panel: Axes, names: list[str], values: Any, low: Any, high: Any, colour
     panel.scatter(values, rows, c=colours, zorder=3)
     panel.set_yticks(rows, map(literal, names))
     panel.set_ylim(len(names) - 0.5, -0.5)
-
-
-def pareto_front(seconds: np.ndarray, errors: np.ndarray) -> np.ndarray:
-    """The positions of the points that nothing both faster and more accurate beats, fastest first."""
-    order = np.lexsort((errors, seconds))
-    return order[errors[order] < np.minimum.accumulate(np.append(np.inf, errors[order]))[:-1]]
-
-
-def error_and_time(accuracy: pd.DataFrame, timing: pd.DataFrame) -> Figure:
-    """Numbers tie each point on the right to its row on the left, as names would overlap there."""
-    whole, (left, right) = figure(1, 2, height=min(20, max(3.4, 0.8 + 0.28 * len(accuracy))))
-    names = [f"{n}. {name}" for n, name in enumerate(accuracy["algorithm"], 1)]
-    errors, colours = (accuracy["rmse"].to_numpy(), [BLUE if tied else GREY for tied in accuracy["tied_with_best"]])
-    dots(left, names, errors, accuracy["rmse_low"], accuracy["rmse_high"], colours)
-    left.set(xlabel="RMSE with its 95% interval", title="Error (blue: best, or tied with it)")
-    seconds = timing[["fit_s", "predict_s", "fold_in_s"]].sum(axis=1).to_numpy(float).clip(1e-5)
-    front = pareto_front(seconds, errors)
-    right.step(seconds[front], errors[front], where="post", color=GREEN, label="Pareto front")
-    right.scatter(
-        seconds,
-        errors,
-        s=130,
-        c=[GREEN if n in front else GREY for n in range(len(errors))],
-        edgecolors="white",
-        zorder=3,
-    )
-    for n, point in enumerate(zip(seconds, errors, strict=True), 1):
-        right.annotate(str(n), point, ha="center", va="center_baseline", color="white", fontsize=7, zorder=4)
-    right.set(xlabel="seconds to fit and predict", ylabel="RMSE", title="Error against time")
-    log_x(right)
-    right.legend(frameon=False)
-    return whole

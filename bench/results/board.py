@@ -1,188 +1,189 @@
-"""The accuracy, difference, timing and breakdown tables of a run."""
+"""A leaderboard: every algorithm on the same hidden ratings, and how each stands against the others."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Mapping
 from functools import cached_property
-from statistics import median
-from typing import Any
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from bench.metrics.ranking import METRICS, ranking_scores
-from bench.metrics.statistics import LEVEL, Difference, all_pairs, intervals
-from bench.results.record import Group, Record
+from bench.jobs.job import Status
+from bench.metrics.metric import Metric, UserSums, metrics
+from bench.metrics.statistics import LEVEL, Difference, Noise, all_pairs
+from bench.results.record import JobRecord, Record
 
-_ACCURACY = (
-    "algorithm status rmse mse mae coverage n rmse_low rmse_high mse_low mse_high mae_low mae_high nmae nmae_low "
-    "nmae_high delta_rmse delta_low delta_high p_holm tied_with_best"
-).split()
-_RANKING = [f"{metric}{end}" for metric in METRICS for end in ("", "_low", "_high")] + ["ranked_users"]
-_TIMING = (
-    "algorithm fit_s predict_s peak_mb fit_min_s fit_max_s predict_min_s predict_max_s runs cpu_s threads "
-    "shared_cores fold_in_s rank_s tune_s host reused data given"
-).split()
+Standing = Literal["best", "tied", "unclear", "worse"]
+# A row is tied only if its interval shows it to be within this share of the best score.
+TIE_MARGIN = 0.01
+
+
+def boards_of(record: Record) -> list["Board"]:
+    """One for each data set and `given`. Folds, repeats and seeds are pooled within it."""
+    splits = defaultdict(list)
+    for number, split in enumerate(record.splits):
+        splits[split.data, split.given].append(number)
+    return [Board(record, numbers) for numbers in splits.values()]
 
 
 class Board:
-    """The scores of one group: every algorithm on the same hidden ratings."""
+    """A row is known by its label."""
 
-    def __init__(self, record: Record, group: Group):
-        self.record, self.group = record, group
-        self.jobs = {label: [record.jobs[n] for n in numbers] for label, numbers in group.rows.items()}
-        self.finished = [label for label, jobs in self.jobs.items() if all(job["status"] == "ok" for job in jobs)]
-        self.hidden = pd.concat([record.hidden[n] for n in group.splits], ignore_index=True)
-        self.place = {"data": group.data, "given": group.given}
-        self.user_codes, self.users = pd.factorize(self.hidden["user"])
-        self.counts = np.bincount(self.user_codes)
+    def __init__(self, record: Record, splits: list[int]):
+        self.record, self.splits = record, splits
+        self.metric = record.metric
+        self.data = record.data_named(record.splits[splits[0]].data)
+        self.given = record.splits[splits[0]].given
+        self.job_numbers: dict[str, list[int]] = defaultdict(list)
+        for number, job in enumerate(record.jobs):
+            if job.split in splits:
+                self.job_numbers[job.algorithm].append(number)
+        self.jobs = {label: [record.jobs[n] for n in numbers] for label, numbers in self.job_numbers.items()}
+        self.finished = [label for label in self.jobs if self.status(label) == "ok"]
+        self._job_sums: dict[tuple[int, str], UserSums] = {}
 
-    def _column(self, label: str, name: str) -> np.ndarray:
-        return np.concatenate([self.record.predictions[n][name] for n in self.group.rows[label]])
+    def status(self, label: str) -> Status:
+        return worst_status(self.jobs[label])
 
-    def misses(self, label: str) -> np.ndarray:
-        return self._column(label, "prediction") - self.hidden["rating"].to_numpy()
+    @property
+    def n_hidden(self) -> int:
+        return sum(self.record.splits[split].test for split in self.splits)
 
-    @cached_property
-    def user_sums(self) -> np.ndarray:
-        """Users x (squared, absolute) x finished algorithms."""
-        sums = np.empty((len(self.counts), 2, len(self.finished)))
-        for column, label in enumerate(self.finished):
-            misses = self.misses(label)
-            for kind, loss in enumerate((misses**2, np.abs(misses))):
-                sums[:, kind, column] = np.bincount(self.user_codes, loss)
-        return sums
+    # Scores
 
     @cached_property
-    def pairs(self) -> dict[tuple[int, int], Difference]:
-        return all_pairs(self.user_sums[:, 0], self.counts)
+    def metrics(self) -> list[Metric]:
+        """Those that this run asked the answers for."""
+        return [metric for metric in metrics().values() if metric.needs == "predictions" or self.record.top]
+
+    def rows_with(self, metric: Metric) -> list[str]:
+        """The rows that have a score by this metric."""
+        rows = [
+            label
+            for label in self.finished
+            if all(getattr(self.record.answers[n], metric.needs) is not None for n in self.job_numbers[label])
+        ]
+        return rows if rows and self.user_sums(rows[0], metric).counts.any() else []
 
     @cached_property
-    def accuracy(self) -> pd.DataFrame:
-        scores, top = self._errors(), self.record.manifest["settings"]["top"]
-        rows = []
-        for label, jobs in self.jobs.items():
-            status = next(s for s in ("failed", "skipped", "ok") if any(job["status"] == s for job in jobs))
-            ranks = self._ranking(label, top) if top and label in scores else {}
-            rows.append(
-                {
-                    "algorithm": label,
-                    "status": status,
-                    **scores.get(label, {}),
-                    **ranks,
-                    **self.place,
-                    "note": _note(jobs),
-                }
-            )
-        table = pd.DataFrame(rows, columns=[*_ACCURACY, *(_RANKING if top else ()), "data", "given", "note"])
-        table = table.astype({"n": "Int64", "given": "Int64", "tied_with_best": "boolean"})
-        return table.sort_values(["rmse", "algorithm"], ignore_index=True)
+    def _user_places(self) -> dict[int, np.ndarray]:
+        """For each split, where its scored users stand among the board's."""
+        hidden = [self.record.hidden[split] for split in self.splits]
+        ids = [part.user_ids[part.scored_users] for part in hidden]
+        places = pd.factorize(np.concatenate(ids))[0]
+        return dict(zip(self.splits, np.split(places, np.cumsum([len(part) for part in ids])[:-1]), strict=True))
 
-    def _errors(self) -> dict[str, dict[str, Any]]:
-        if not self.finished:
-            return {}
-        (mse, mae), scores = self.user_sums.sum(axis=0) / len(self.hidden), {}
-        bounds = intervals(self.user_sums.reshape(len(self.counts), -1), self.counts).reshape(2, 2, -1)
-        width = np.ptp([self.record.splits[n]["scale"] for n in self.group.splits]) or np.nan
-        for n, label in enumerate(self.finished):
-            squared, absolute = np.array([mse[n], *bounds[:, 0, n]]), np.array([mae[n], *bounds[:, 1, n]])
-            gap = self.pairs[n, int(mse.argmin())]
-            scores[label] = {
-                **_with_bounds({"rmse": np.sqrt(squared), "mse": squared, "mae": absolute, "nmae": absolute / width}),
-                **dict(zip(("delta_rmse", "delta_low", "delta_high", "p_holm"), gap, strict=True)),
-                "tied_with_best": gap.p >= LEVEL,
-                "coverage": 1 - self._column(label, "fallback").mean(),
-                "n": len(self.hidden),
+    @cached_property
+    def n_users(self) -> int:
+        return 1 + max(int(places.max()) for places in self._user_places.values())
+
+    def job_sums(self, number: int, metric: Metric) -> UserSums:
+        if (number, metric.name) not in self._job_sums:
+            truth = self.record.truth(self.record.jobs[number].split)
+            self._job_sums[number, metric.name] = metric.sums(truth, self.record.answers[number])
+        return self._job_sums[number, metric.name]
+
+    def scored_seeds(self, label: str) -> int:
+        """How many fits of each split the row's scores average."""
+        return len(self.jobs[label]) // len(self.splits)
+
+    def user_sums(self, label: str, metric: Metric) -> UserSums:
+        """Summed over the splits and averaged over the seeds, for the users whom the metric counts."""
+        totals, counts = np.zeros((2, self.n_users))
+        for number in self.job_numbers[label]:
+            sums = self.job_sums(number, metric)
+            places = self._user_places[self.record.jobs[number].split]
+            totals[places] += sums.totals
+            counts[places] += sums.counts
+        seeds = self.scored_seeds(label)
+        return UserSums(totals[counts > 0] / seeds, counts[counts > 0] / seeds)
+
+    def score(self, label: str, metric: Metric | None = None) -> float:
+        metric = metric or self.metric
+        sums = self.user_sums(label, metric)
+        return metric.pooled(sums.totals.sum(), sums.counts.sum())
+
+    def coverage(self, label: str) -> float:
+        """The share of the hidden ratings that it predicted itself."""
+        return 1 - float(np.concatenate([self.record.fallbacks[n] for n in self.job_numbers[label]]).mean())
+
+    # Seeds
+
+    def seed_scores(self, label: str) -> dict[int, dict[int, float]]:
+        """For each repeat, the main score of every seed that was fitted on all of its folds."""
+        totals: dict[int, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
+        counts: dict[int, dict[int, float]] = defaultdict(dict)
+        for number, job in zip(self.job_numbers[label], self.jobs[label], strict=True):
+            repeat = self.record.splits[job.split].repeat
+            sums = self.job_sums(number, self.metric)
+            counts[repeat][job.split] = sums.counts.sum()
+            totals[repeat][job.seed].append(sums.totals.sum())
+            for other in job.other_seeds:
+                totals[repeat][other.seed].append(other.total)
+        return {
+            repeat: {
+                seed: self.metric.pooled(sum(by_fold), sum(folds.values()))
+                for seed, by_fold in totals[repeat].items()
+                if len(by_fold) == len(folds) and any(folds.values())
             }
-        return scores
+            for repeat, folds in counts.items()
+        }
 
-    def _ranking(self, label: str, top: int) -> dict[str, float]:
-        good = next(data["good"] for data in self.record.manifest["data"] if data["name"] == self.group.data)
-        parts = zip(self.group.rows[label], self.group.splits, strict=True)
-        scores = pd.concat(
-            [ranking_scores(self.record.rankings[j], self.record.hidden[s], top, good) for j, s in parts]
-        )
-        by_user = scores.groupby(level=0, sort=False)
-        bounds = intervals(by_user.sum().to_numpy(), by_user.size().to_numpy()).clip(max=1)
-        figures = {metric: [scores[metric].mean(), *bounds[:, n]] for n, metric in enumerate(METRICS)}
-        return {**_with_bounds(figures), "ranked_users": by_user.ngroups}
+    def seeds(self, label: str) -> int:
+        """How many were fitted on the same ratings."""
+        return max(map(len, self.seed_scores(label).values()))
 
-    @cached_property
-    def differences(self) -> pd.DataFrame:
-        """Every pair once, the worse algorithm first."""
-        order = [self.finished.index(label) for label in self.accuracy["algorithm"] if label in self.finished]
-        rows = [
-            (self.finished[a], self.finished[b], *self.pairs[a, b], self.pairs[a, b].p < LEVEL, *self.place.values())
-            for position, a in enumerate(order)
-            for b in order[:position]
-        ]
-        names = "algorithm against delta_rmse delta_low delta_high p_holm significant data given"
-        return pd.DataFrame(rows, columns=names.split())
+    def luck(self, label: str) -> Noise:
+        """How far other seeds would move the row's main score."""
+        by_repeat = [list(scores.values()) for scores in self.seed_scores(label).values()]
+        return Noise.of_mean(by_repeat, averaged=len(by_repeat) * self.scored_seeds(label))
+
+    def is_deterministic(self, label: str) -> bool:
+        return all(job.deterministic for job in self.jobs[label])
+
+    def has_unknown_luck(self, label: str) -> bool:
+        return not self.is_deterministic(label) and self.seeds(label) < 2
+
+    # Standings
 
     @cached_property
-    def timing(self) -> pd.DataFrame:
-        rows = [
-            {"algorithm": label, **(_timing(self.jobs[label]) if label in self.finished else {}), **self.place}
-            for label in self.accuracy["algorithm"]
-        ]
-        return pd.DataFrame(rows, columns=_TIMING).astype(dict.fromkeys(("runs", "threads", "given"), "Int64"))
+    def ranked(self) -> list[str]:
+        """The rows that have the main score, best first."""
+        return sorted(self.rows_with(self.metric), key=lambda label: (self.metric.loss(self.score(label)), label))
 
-    def breakdown(self, column: str) -> pd.DataFrame:
-        """RMSE by the number of training ratings of the user or item, in up to five bands of like size."""
-        sizes = self.hidden[column].to_numpy()
-        edges = np.unique(np.quantile(sizes, [0.2, 0.4, 0.6, 0.8, 1], method="inverted_cdf"))
-        bands = np.searchsorted(edges, sizes)
-        lows = [sizes[bands == band].min() for band in range(len(edges))]
-        names = [f"{low:,}" + (f"-{high:,}" if high > low else "") for low, high in zip(lows, edges, strict=True)]
-        errors = {a: np.sqrt(np.bincount(bands, self.misses(a) ** 2) / np.bincount(bands)) for a in self.finished}
-        return pd.DataFrame(errors, index=names)
+    @cached_property
+    def labels(self) -> list[str]:
+        """Every row, in the order of the tables."""
+        return [*self.ranked, *sorted(self.jobs.keys() - set(self.ranked))]
 
-    def activity(self) -> tuple[str, pd.DataFrame]:
-        """Under `given` every user has as many training ratings, so their hidden ones show their activity."""
-        if self.hidden["user_ratings"].nunique() > 1:
-            return "user's training ratings", self.breakdown("user_ratings")
-        sizes = [self.record.hidden[n].groupby("user")["rating"].transform("size") for n in self.group.splits]
-        self.hidden["user_hidden"] = np.concatenate(sizes)
-        return "user's hidden ratings", self.breakdown("user_hidden")
+    def tests(self, luck: Mapping[str, Noise]) -> dict[tuple[str, str], Difference]:
+        """Every pair's difference in the main score, given each row's luck."""
+        if not self.ranked:
+            return {}
+        sums = {label: self.user_sums(label, self.metric) for label in self.ranked}
+        totals = {label: row.totals for label, row in sums.items()}
+        return all_pairs(self.metric, totals, sums[self.ranked[0]].counts, luck)
 
+    @cached_property
+    def pairs(self) -> dict[tuple[str, str], Difference]:
+        return self.tests({label: self.luck(label) for label in self.ranked})
 
-def _with_bounds(figures: dict[str, Any]) -> dict[str, float]:
-    return {
-        f"{name}{end}": v
-        for name, three in figures.items()
-        for end, v in zip(("", "_low", "_high"), three, strict=True)
-    }
+    def behind_best(self, label: str) -> Difference:
+        """As a loss: above 0 where the row is worse."""
+        difference = self.pairs[label, self.ranked[0]]
+        return difference if self.metric.lower_is_better else difference.swapped()
 
-
-def _distinct(values: Iterable[Any]) -> str:
-    return "/".join(dict.fromkeys(map(str, values)))
+    def standing(self, label: str) -> Standing:
+        if label == self.ranked[0]:
+            return "best"
+        gap = self.behind_best(label)
+        if gap.p < LEVEL:
+            return "worse"
+        return "tied" if gap.high <= TIE_MARGIN * self.score(self.ranked[0]) else "unclear"
 
 
-def _note(jobs: list[dict[str, Any]]) -> str:
-    if faults := Counter(job["note"] for job in jobs if job["status"] != "ok"):
-        share = f" ({faults.total()} of {len(jobs)} jobs)" if faults.total() < len(jobs) else ""
-        return faults.most_common(1)[0][0] + share
-    parts = []
-    for kind, prefix in (("tuned", "tuned: "), ("recorded", "")):
-        names = dict.fromkeys(name for job in jobs for name in job[kind])
-        if facts := [f"{name}={_distinct(job[kind][name] for job in jobs if name in job[kind])}" for name in names]:
-            parts.append(prefix + ", ".join(facts))
-    if reused := sum(job["reused"] for job in jobs):
-        parts.append("reused" if reused == len(jobs) else f"reused {reused} of {len(jobs)} jobs")
-    return "; ".join(parts)
-
-
-def _timing(jobs: list[dict[str, Any]]) -> dict[str, Any]:
-    """Medians over the jobs that ran on the row's most common hardware; other timings are not mixed in."""
-    usual = Counter(repr((job["hardware"], job["threads"])) for job in jobs).most_common(1)[0][0]
-    jobs = [job for job in jobs if repr((job["hardware"], job["threads"])) == usual]
-    runs = {stage: [s for job in jobs for s in job["seconds"].get(stage, [])] for stage in jobs[0]["seconds"]}
-    return {
-        **{f"{stage}_s": median(seconds) for stage, seconds in runs.items()},
-        **{f"{stage}_{end.__name__}_s": end(runs[stage]) for stage in ("fit", "predict") for end in (min, max)},
-        "peak_mb": max(job["peak_mb"] for job in jobs),
-        "runs": len(runs["fit"]),
-        "threads": jobs[0]["threads"],
-        "shared_cores": any(job["shared_cores"] for job in jobs),
-        "host": _distinct(job["host"] for job in jobs),
-        "reused": any(job["reused"] for job in jobs),
-    }
+def worst_status(jobs: list[JobRecord]) -> Status:
+    statuses = {job.status for job in jobs}
+    if "failed" in statuses:
+        return "failed"
+    return "skipped" if "skipped" in statuses else "ok"

@@ -10,6 +10,7 @@ from pathlib import Path
 from secrets import token_hex
 from typing import Any, Self
 
+import msgspec
 from filelock import FileLock, Timeout
 
 from bench.core.errors import BenchError
@@ -79,8 +80,8 @@ class RunFolder:
 
     def _written(self) -> dict[str, list[str]]:
         try:
-            return json.loads(self.ledger.read_text())
-        except (OSError, ValueError):
+            return msgspec.json.decode(self.ledger.read_bytes(), type=dict[str, list[str]])
+        except (OSError, ValueError, msgspec.DecodeError):
             return {}
 
     def _is_ours(self, name: str, written: dict[str, list[str]]) -> bool:

@@ -1,83 +1,193 @@
-"""Everything that a run leaves behind. Scores, tables and reports are derived from this alone."""
+"""Everything that a run leaves behind. Scores, tables and reports are derived from this alone.
 
-from collections.abc import Iterator
+The Structs are what run.json holds. To rename a field, give it its old key: `field(name="old")`.
+"""
+
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import Annotated
 
 import numpy as np
-import pandas as pd
+from msgspec import Meta, Struct
 
-from bench.core.ratings import Ratings
-from bench.jobs.job import Outcome
-from bench.metrics.rating_errors import settle
-from bench.plugins.selection import Choice
-from bench.splits.protocol import Split
+from bench.core.algorithm import Fact, Role
+from bench.core.machine import Hardware
+from bench.jobs.job import Status
+from bench.metrics.metric import Answer, Metric, Truth, metric_named
+from bench.splits.split import Split
 
-FORMAT = 1  # of a run folder; docs/outputs.md states it
+Whole = Annotated[int, Meta(ge=0, le=2**62)]
+Amount = Annotated[float, Meta(ge=0, le=1e300)]
+Number = Annotated[float, Meta(ge=-1e300, le=1e300)]
+
+
+class ProtocolRecord(Struct):
+    kind: str
+    test_size: float
+    given: tuple[int, ...]
+    folds: Whole
+    repeats: Whole
+    fold_in: bool
+    seed: Whole
+    description: str
+
+
+class SettingsRecord(Struct):
+    top: Whole | None
+    tune: Whole | None
+    timeout: Amount
+    timing_budget: Amount
+    jobs: Whole
+    metric: str
+    seeds: Whole | None
+
+
+class DataRecord(Struct):
+    name: str
+    summary: str
+    synthetic: bool
+    checksum: str
+    test_checksum: str | None
+    good: Number
+
+
+class SplitRecord(Struct):
+    data: str
+    given: Annotated[int, Meta(ge=-(2**62), le=2**62)] | None
+    fold: Whole
+    repeat: Whole
+    train: Whole
+    test: Whole
+    scored_users: Whole
+    unscored_users: Whole
+    cold_user_ratings: Whole
+    cold_item_ratings: Whole
+    scale: tuple[Number, Number]
+    train_mean: Number
+
+    @classmethod
+    def of(cls, data: str, split: Split) -> "SplitRecord":
+        train, test = split.train, split.test
+        is_scored = test.user_counts > 0
+        return cls(
+            data=data,
+            given=split.given,
+            fold=split.fold,
+            repeat=split.repeat,
+            train=len(train),
+            test=len(test),
+            scored_users=int(is_scored.sum()),
+            unscored_users=0 if split.test_users is None else int((split.test_users & ~is_scored).sum()),
+            cold_user_ratings=int(test.user_counts[train.user_counts == 0].sum()),
+            cold_item_ratings=int(test.item_counts[train.item_counts == 0].sum()),
+            scale=(float(train.scale[0]), float(train.scale[1])),
+            train_mean=train.mean,
+        )
+
+
+class OtherSeed(Struct):
+    """A fit that is not scored, and only shows how far the seed moves the score."""
+
+    seed: Whole
+    total: Number  # of the main metric, over the split's users
+
+
+class JobRecord(Struct):
+    algorithm: str  # its row's label
+    split: Whole
+    seed: Whole
+    swept: list[str]
+    role: Role
+    deterministic: bool
+    status: Status = "ok"
+    note: str = ""
+    parameters: dict[str, str] = {}
+    tuned: dict[str, str] = {}
+    recorded: dict[str, Fact] = {}
+    seconds: dict[str, Annotated[list[Amount], Meta(min_length=1)]] = {}  # each stage's timings
+    peak_mb: Amount | None = None
+    wall_s: Amount = 0.0
+    threads: Whole | None = None
+    shared_cores: bool = False
+    host: str = ""
+    hardware: Hardware | None = None
+    reused: bool = False
+    other_seeds: list[OtherSeed] = []
+    seed_failure: str = ""  # why no more seeds were tried
+
+
+class Manifest(Struct):
+    created: str
+    command: str
+    protocol: ProtocolRecord
+    settings: SettingsRecord
+    data: list[DataRecord]
+    versions: dict[str, str]
+    hardware: Hardware
+    splits: list[SplitRecord] = []
+    jobs: list[JobRecord] = []
+
+
+@dataclass(frozen=True)
+class Hidden:
+    """A split's hidden ratings, sorted by user and then by item."""
+
+    users: np.ndarray
+    items: np.ndarray
+    values: np.ndarray
+    user_ids: np.ndarray
+    item_ids: np.ndarray  # of the lists' items, too
+    user_ratings: np.ndarray  # for each, how many training ratings its user has
+    item_ratings: np.ndarray
+
+    @classmethod
+    def of(cls, split: Split) -> "Hidden":
+        train, test = split.train, split.test
+        activity = train.user_counts[test.users], train.item_counts[test.items]
+        return cls(test.users, test.items, test.values, test.user_ids, test.item_ids, *activity)
+
+    @cached_property
+    def scored_users(self) -> np.ndarray:
+        return self.users[np.diff(self.users, prepend=-1) != 0]
 
 
 @dataclass
 class Record:
-    """`manifest` is run.json. The rest is keyed by a split's or a job's place in its lists."""
+    """The arrays are keyed by a split's or a job's place in the manifest."""
 
-    manifest: dict[str, Any]
-    hidden: list[pd.DataFrame] = field(default_factory=list)  # user, item, rating, user_ratings, item_ratings
-    predictions: dict[int, pd.DataFrame] = field(default_factory=dict)  # prediction, fallback
-    rankings: dict[int, pd.DataFrame] = field(default_factory=dict)  # user, rank, item
-
-    @property
-    def jobs(self) -> list[dict[str, Any]]:
-        return self.manifest["jobs"]
+    manifest: Manifest
+    hidden: list[Hidden] = field(default_factory=list)
+    answers: dict[int, Answer] = field(default_factory=dict)  # as scored
+    fallbacks: dict[int, np.ndarray] = field(default_factory=dict)  # where the training mean stood in
+    _truths: dict[int, Truth] = field(default_factory=dict)
 
     @property
-    def splits(self) -> list[dict[str, Any]]:
-        return self.manifest["splits"]
+    def jobs(self) -> list[JobRecord]:
+        return self.manifest.jobs
 
-    def groups(self) -> Iterator["Group"]:
-        """One leaderboard for each data set and `given`; folds and repeats are pooled within it."""
-        keys = [(split["data"], split["given"]) for split in self.splits]
-        for key in dict.fromkeys(keys):
-            rows: dict[str, list[int]] = {}
-            for number, job in enumerate(self.jobs):
-                if keys[job["split"]] == key:
-                    rows.setdefault(job["algorithm"], []).append(number)
-            yield Group(*key, [n for n, other in enumerate(keys) if other == key], rows)
+    @property
+    def splits(self) -> list[SplitRecord]:
+        return self.manifest.splits
 
-    def add_split(self, data: str, split: Split) -> int:
-        train, test = split.train, split.test
-        place = {"data": data, "given": split.given, "fold": split.fold, "repeat": split.repeat}
-        self.splits.append({**place, **split.counts(), "scale": list(train.scale), "train_mean": train.mean})
-        activity = {"user_ratings": train.user_counts[test.users], "item_ratings": train.item_counts[test.items]}
-        self.hidden.append(pd.DataFrame({**_pairs(test, test.users, test.items), "rating": test.values, **activity}))
-        return len(self.splits) - 1
+    @property
+    def metric(self) -> Metric:
+        """The main one, which sorts the rows and decides their standings."""
+        return metric_named(self.manifest.settings.metric)
 
-    def add_job(self, split: int, choice: Choice, seed: int) -> int:
-        self.jobs.append({"algorithm": choice.label, "split": split, "seed": seed, "swept": list(choice.swept)})
-        return len(self.jobs) - 1
+    @property
+    def top(self) -> int:
+        return self.manifest.settings.top or 0
 
-    def finish_job(self, number: int, outcome: Outcome, test: Ratings) -> None:
-        job = self.jobs[number]
-        job.update({name: value for name, value in outcome.facts().items() if name != "depends"})
-        split = self.splits[job["split"]]
-        if outcome.predictions is not None:
-            settled = settle(outcome.predictions, split["train_mean"], split["scale"])
-            self.predictions[number] = pd.DataFrame({"prediction": settled, "fallback": np.isnan(outcome.predictions)})
-        if outcome.top_items is not None:
-            row, rank = np.nonzero(outcome.top_items >= 0)
-            pairs = _pairs(test, np.unique(test.users)[row], outcome.top_items[row, rank])
-            self.rankings[number] = pd.DataFrame({"user": pairs["user"], "rank": rank + 1, "item": pairs["item"]})
+    def data_named(self, name: str) -> DataRecord:
+        return next(data for data in self.manifest.data if data.name == name)
 
+    def truth(self, split: int) -> Truth:
+        if split not in self._truths:
+            hidden, facts = self.hidden[split], self.splits[split]
+            good = self.data_named(facts.data).good
+            self._truths[split] = Truth(hidden.users, hidden.items, hidden.values, facts.scale, good, self.top)
+        return self._truths[split]
 
-@dataclass(frozen=True)
-class Group:
-    data: str
-    given: int | None
-    splits: list[int]
-    rows: dict[str, list[int]]  # each algorithm's jobs, in the order of `splits`
-
-
-def _pairs(ratings: Ratings, users: np.ndarray, items: np.ndarray) -> dict[str, Any]:
-    return {
-        "user": pd.Series(ratings.user_ids).array.take(users),
-        "item": pd.Series(ratings.item_ids).array.take(items),
-    }
+    def total(self, split: int, answer: Answer) -> float:
+        """Of the main metric, over the split's users."""
+        return float(self.metric.sums(self.truth(split), answer).totals.sum())

@@ -15,7 +15,7 @@ from typing import TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from bench.core.machine import cores
+from bench.core.quotas import cores
 
 Task = TypeVar("Task")
 

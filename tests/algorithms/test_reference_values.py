@@ -13,7 +13,8 @@ from bench.studies.topor import follow_recipe
 from support import score
 
 import bench
-from bench.splits.protocol import Protocol, pair_files
+from bench.splits.fixed import pair_files
+from bench.splits.protocol import Protocol
 
 
 @pytest.fixture(scope="module")

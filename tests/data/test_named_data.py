@@ -101,7 +101,7 @@ def test_a_users_card_names_their_file_and_follows_its_changes():
     ("content", "message"),
     [
         ('file = "x"\nscael = [1, 5]', "did you mean 'scale'"),
-        ("file = 3", "file cannot be 3"),
+        ("file = 3", "Expected `str`, got `int` .*file"),
         ("file = ", "bad.toml"),
         ("", "exactly one"),
     ],

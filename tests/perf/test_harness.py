@@ -1,9 +1,6 @@
-import numpy as np
 import pytest
 
 import bench
-from bench.metrics.rating_errors import errors, settle
-from bench.metrics.statistics import intervals
 from bench.splits.protocol import Protocol
 from bench.testing import SIZES, benchmark_ratings
 
@@ -23,12 +20,7 @@ def test_split(benchmark, size):
 
 
 def test_score(benchmark, size):
-    test = next(Protocol().splits(benchmark_ratings(size))).test.compact()
-
-    def score():
-        predictions = settle(np.full(len(test), np.nan), test.mean, test.scale)
-        squared = np.bincount(test.users, (predictions - test.values) ** 2)
-        return errors(predictions, test.values)["mse"], intervals(squared[:, None], test.user_counts)[:, 0]
-
-    mse, (low, high) = benchmark(score)
-    assert low < mse < high
+    """From stored predictions to the table of scores, intervals and tests, as a run does it."""
+    record = bench.run("global-mean", "baseline", "als", data=benchmark_ratings(size), quiet=True).record
+    table = benchmark(lambda: bench.Results(record).accuracy)
+    assert (table["rmse_low"] < table["rmse"]).all() and (table["rmse"] < table["rmse_high"]).all()

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from support import cli, plugin, run
 
-from bench.report.plots import pareto_front
+from bench.report.score_plot import pareto_front
 
 HOSTILE = ["=1+1", "<script>window.ran=1</script>", r"$\oops{ & 100%_|"]
 

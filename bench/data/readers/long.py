@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bench.core.errors import BenchError
-from bench.core.ratings import Origin, Ratings
-from bench.data.assemble import counted
+from bench.core.errors import BenchError, counted
+from bench.core.ratings import Origin
+from bench.data.assemble import RawRatings
 from bench.data.options import ReadOptions
 from bench.data.readers.cells import Ids, Values
 from bench.data.readers.layout import ROLES, Layout
@@ -12,7 +12,7 @@ from bench.data.readers.table import Table
 from bench.data.readers.times import Times
 
 
-def read_long(table: Table, layout: Layout, options: ReadOptions) -> Ratings:
+def read_long(table: Table, layout: Layout, options: ReadOptions) -> RawRatings:
     ids, reader, times = (Ids(), Ids()), Values(options), Times(options.dates)
     parts, unrated = [], 0
     for columns, line in table.body(layout.first_line, layout.width, layout.columns):
@@ -43,7 +43,7 @@ def read_long(table: Table, layout: Layout, options: ReadOptions) -> Ratings:
     set_aside = ((unrated, "row(s) with no rating"), (unused, "other column(s)"))
     notes = tuple(counted(number, noun) for number, noun in set_aside if number > 0)
     origin = Origin(table.name, f"long table ({described})", notes, time_problem=times.problem)
-    return Ratings(users, items, values, user_ids, item_ids, (0, 0), seconds, origin)
+    return RawRatings(users, items, values, user_ids, item_ids, (0, 0), seconds, origin)
 
 
 def _check_third_is_rating(table: Table, values: np.ndarray, fewest_ids: int) -> None:

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from bench.core.errors import counted
 from bench.core.ratings import Ratings
-from bench.data.assemble import assemble, counted
+from bench.data.assemble import assemble
 from bench.data.options import ReadOptions
 from bench.data.readers.layout import understand
 from bench.data.readers.long import read_long

@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from bench.core.errors import BenchError
-from bench.core.ratings import Origin, Ratings
-from bench.data.assemble import counted
+from bench.core.errors import BenchError, counted
+from bench.core.ratings import Origin
+from bench.data.assemble import RawRatings
 from bench.data.options import ReadOptions
 from bench.data.readers.cells import Ids, Place, Values
 from bench.data.readers.layout import JESTER_MISSING, Layout
@@ -20,7 +20,7 @@ from bench.data.readers.table import Table
 _MARGINS = ("Total", "TOTAL", "total", "Grand Total", "Sum", "Mean", "Average", "All")
 
 
-def read_wide(table: Table, layout: Layout, options: ReadOptions) -> Ratings:
+def read_wide(table: Table, layout: Layout, options: ReadOptions) -> RawRatings:
     check_limit("matrix cells", table.rows * len(layout.columns), table.name)
     if layout.kind == "jester":
         options = replace(options, missing=(JESTER_MISSING, *(options.missing or ())))
@@ -64,7 +64,7 @@ def read_wide(table: Table, layout: Layout, options: ReadOptions) -> Ratings:
     described = f"Jester's layout ({JESTER_MISSING} = not rated)" if layout.kind == "jester" else shape
     set_aside = (unrated_rows, "row(s) with no rating"), (margin_rows + len(margins), "line(s) of totals")
     origin = Origin(table.name, described, tuple(counted(number, noun) for number, noun in set_aside if number))
-    return Ratings(users, item_codes, values, user_ids, item_ids, (0, 0), origin=origin)
+    return RawRatings(users, item_codes, values, user_ids, item_ids, (0, 0), origin=origin)
 
 
 def _lines(line: Callable[[int], int], count: int) -> np.ndarray:

@@ -8,7 +8,9 @@ from support import cli, make_ratings, run
 
 import bench
 from bench import BenchError
+from bench.core.machine import Hardware
 from bench.experiment.results import Results
+from bench.metrics.metric import Answer
 
 
 @pytest.fixture
@@ -16,7 +18,7 @@ def pair():
     run("baseline", "global-mean", data=make_ratings(1000), out="made")
     both = bench.open_run("made"), bench.open_run("made")
     for job in (job for results in both for job in results.record.jobs):
-        job["seconds"] = {"fit": [1.0, 1.01, 1.03], "predict": [0.001, 0.001, 0.001]}
+        job.seconds = {"fit": [1.0, 1.01, 1.03], "predict": [0.001, 0.001, 0.001]}
     return both
 
 
@@ -27,20 +29,25 @@ def pair():
         ({"seconds": {"fit": [1.3, 1.31, 1.33], "predict": [0.001] * 3}}, False, "fit +30%"),
         ({"seconds": {"fit": [1.1, 1.1, 1.1], "predict": [0.003] * 3}}, True, "same"),
         ({"seconds": {"fit": [1.25, 1.7, 1.9], "predict": [0.001] * 3}}, True, "fit +25%, within noise"),
-        ({"seconds": {"fit": [9] * 3, "predict": [9] * 3}, "hardware": {"cpu": "other"}}, True, "time not judged"),
+        (
+            {"seconds": {"fit": [9] * 3}, "hardware": Hardware("other", 1, 1, "")},
+            True,
+            "time not judged",
+        ),
         ({"status": "failed", "note": "crashed"}, False, "ok -> failed"),
     ],
 )
 def test_times_and_statuses(pair, change, ok, note):
-    pair[1].record.jobs[0].update(change)
+    for name, value in change.items():
+        setattr(pair[1].record.jobs[0], name, value)
     comparison = bench.compare(*pair)
     assert comparison.ok == ok and comparison.table["note"][0].startswith(note)
 
 
 def test_a_1_percent_rise_in_rmse_exits_with_1_and_shows_in_the_history(pair):
     old, new = pair
-    truth, stored = new.record.hidden[0]["rating"], new.record.predictions[0]
-    stored["prediction"] = truth + 1.01 * (stored["prediction"] - truth)
+    truth, stored = new.record.hidden[0].values, new.record.answers[0].predictions
+    new.record.answers[0] = Answer(truth + 1.01 * (stored - truth))
     old.save("old"), Results(new.record).save("new")
     done = cli("compare", "old", "old", "new", "--out", "history")
     assert done.status == 1 and "REGRESSION: RMSE +1.00%" in done.out

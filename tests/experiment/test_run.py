@@ -12,7 +12,7 @@ from support import ROOT, cli, from_rows, make_ratings, plugin, rows, run
 import bench
 from bench import Algorithm, BenchError, Range
 from bench.data.synthetic import generate
-from bench.jobs.job import Inputs
+from bench.jobs.job import Inputs, Validation
 from bench.splits.protocol import Protocol
 
 
@@ -61,7 +61,7 @@ def test_changing_every_hidden_rating_changes_no_prediction(ratings):
 def test_a_jobs_inputs_hold_no_hidden_value(ratings):
     protocol = Protocol()
     split = next(protocol.splits(replace(ratings, values=np.random.default_rng(0).random(len(ratings)))))
-    sent = pickle.dumps(Inputs.of(split, True, protocol.validation(split)))
+    sent = pickle.dumps(Inputs.of(split, True, Validation.of(protocol.validation(split), True, good=0, top=0)))
     assert split.train.values[0].tobytes() in sent
     assert not any(value.tobytes() in sent for value in split.test.values)
 

@@ -31,7 +31,7 @@ from support import cli
         ("run als --memory 8", "8GB"),
         ("run als --test-size 20", "between 0 and 1"),
         ("run als --repeat 2", "--repeats"),
-        ("run als --jobs 0", "--jobs takes"),
+        ("run als --jobs 0", "--jobs must be at least 1"),
         ("run", "--all"),
         ("rnu", "'run'"),
         ("study topr", "did you mean 'topor'"),

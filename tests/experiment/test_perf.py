@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from support import cli
 
-from bench.experiment import perf as suite
+from bench.experiment.perf import Figures, Suite
 
 BASELINE = Path(".benchmarks/baseline.json")
 
@@ -14,11 +14,11 @@ def measured(monkeypatch):
     Path("tests/perf").mkdir(parents=True)
     figures = [(1.0, 4.0)]
 
-    def measure(targets, select):
+    def measure(suite, ids=()):
         seconds, rmse = figures.pop(0) if len(figures) > 1 else figures[0]
-        return {"test": {"seconds": seconds, "rmse": rmse}}
+        return {"test": Figures(seconds, rmse[0], rmse) if isinstance(rmse, list) else Figures(seconds, rmse)}
 
-    monkeypatch.setattr(suite, "_measure", measure)
+    monkeypatch.setattr(Suite, "measure", measure)
     return figures
 
 
@@ -57,3 +57,20 @@ def test_a_failing_or_untimed_suite_is_never_pinned(body, flags, status, monkeyp
     monkeypatch.setenv("PYTEST_ADDOPTS", flags)
     Path("test_it.py").write_text(f"def test_it(benchmark): {body}")
     assert cli("perf", "pin", "test_it.py").status == status and not BASELINE.exists()
+
+
+@pytest.mark.parametrize(("later", "status"), [([4.05, 3.97, 4.04], 0), ([4.05, 4.08, 4.02], 1)])
+def test_a_rise_in_rmse_must_be_more_than_the_seeds_luck(measured, later, status):
+    measured[:] = [(1.0, [4.0, 4.03, 3.97])]
+    cli("perf", "pin")
+    measured[:] = [(1.0, later)]
+    assert cli("perf", "check").status == status
+
+
+def test_a_suite_outside_the_working_folder_is_measured_again(tmp_path_factory, capfd):
+    """A second look names each test by the id that pytest gave it."""
+    folder = tmp_path_factory.mktemp("elsewhere")
+    (folder / "test_it.py").write_text("def test_it(benchmark): benchmark.pedantic(int, rounds=1)")
+    suite = Suite(folder)
+    ids = list(suite.measure())
+    assert ids == list(suite.measure(ids)) == ["test_it.py::test_it"]

@@ -9,7 +9,9 @@ from support import from_rows, make_ratings, triples
 import bench
 from bench import BenchError
 from bench.core.arrays import stable_order
-from bench.splits.protocol import Protocol, pair_files
+from bench.results.record import SplitRecord
+from bench.splits.fixed import pair_files
+from bench.splits.protocol import Protocol
 
 
 def pairs(ratings):
@@ -38,7 +40,9 @@ def test_only_users_with_more_than_given_are_scored():
     ratings = from_rows(*((f"{n}-{copy}", item, 3) for n in (14, 15, 16) for copy in range(20) for item in range(n)))
     splits = list(Protocol(folds=3).splits(ratings))
     assert {user[:2] for split in splits for user, _, _ in triples(split.test)} == {"16"}
-    assert [sum(split.counts()[name] for split in splits) for name in ("test", "unscored_users")] == [20, 40]
+    records = [SplitRecord.of("", split) for split in splits]
+    assert sum(record.test for record in records) == 20
+    assert sum(record.unscored_users for record in records) == 40
 
 
 def test_nobody_with_more_than_given_is_explained():

@@ -1,7 +1,6 @@
 import tracemalloc
 
 import numpy as np
-import pandas as pd
 import pytest
 from bench.algorithms.floors import Popularity
 from scipy import stats
@@ -9,7 +8,8 @@ from scipy import stats
 from bench import Ratings
 from bench.jobs.job import Inputs
 from bench.jobs.top_items import best_of, top_items
-from bench.metrics.ranking import ranking_scores
+from bench.metrics.metric import Answer, Truth, metric_named
+from bench.metrics.rating_errors import RMSE
 from bench.metrics.statistics import all_pairs, holm, intervals, paired
 
 
@@ -29,14 +29,18 @@ def test_intervals_cover_about_95_percent():
 @pytest.mark.parametrize("algorithms", [2, 6])
 def test_equal_algorithms_are_told_apart_5_percent_of_the_time_at_most(algorithms):
     rng = np.random.default_rng(0)
-    alarms = [any(test.p < 0.05 for test in all_pairs(*population(rng, 120, algorithms)).values()) for _ in range(4000)]
+    alarms = []
+    for _ in range(4000):
+        totals, counts = population(rng, 120, algorithms)
+        tests = all_pairs(RMSE, dict(enumerate(totals.T)), counts, luck={})
+        alarms.append(any(test.p < 0.05 for test in tests.values()))
     assert 0.005 < np.mean(alarms) <= 0.055
 
 
 def test_the_paired_test_is_a_t_test_for_equally_active_users_and_finds_a_real_gap():
     sums, counts = population(np.random.default_rng(0), 400, 2)
-    found = paired(1.15 * sums[:, 0], sums[:, 1], counts)
-    even = paired(sums[:, 0], sums[:, 1], np.full(400, 9))
+    found = paired(RMSE, 1.15 * sums[:, 0], sums[:, 1], counts)
+    even = paired(RMSE, sums[:, 0], sums[:, 1], np.full(400, 9))
     assert even.p == pytest.approx(stats.ttest_rel(*sums.T).pvalue) and found.p < 0.01
     assert found.value == pytest.approx(
         np.sqrt(1.15 * sums[:, 0].sum() / counts.sum()) - np.sqrt(sums[:, 1].sum() / counts.sum())
@@ -48,12 +52,13 @@ def test_holm():
 
 
 def test_ranking_scores_by_hand():
-    hidden = pd.DataFrame({"user": list("aaabc"), "item": list("xyzxx"), "rating": [0, 3, -1, 5, -5]})
-    lists = pd.DataFrame({"user": list("aaabbb"), "rank": [1, 2, 3] * 2, "item": list("zywyzw")})
-    scores = ranking_scores(lists, hidden, top=3, good=0)
-    assert scores.index.tolist() == ["a", "b"]
+    users, items, values = np.array([0, 0, 0, 1, 2]), np.array([0, 1, 2, 0, 0]), np.array([0, 3, -1, 5, -5])
+    truth = Truth(users, items, values, (-5, 5), good=0, top=3)
+    answer = Answer(lists=np.array([[2, 1, 3], [1, 2, 3], [0, 1, 2]]))
     gain = 1 / np.log2(3)
-    np.testing.assert_allclose(scores.to_numpy(), [[1 / 3, 1 / 2, gain / (1 + gain)], [0, 0, 0]])
+    for name, first_users in {"precision": 1 / 3, "recall": 1 / 2, "ndcg": gain / (1 + gain)}.items():
+        sums = metric_named(name).sums(truth, answer)
+        assert sums.totals.tolist() == pytest.approx([first_users, 0, 0]) and sums.counts.tolist() == [1, 1, 0]
 
 
 def test_lists_skip_revealed_items_and_break_ties_evenly():

@@ -1,0 +1,51 @@
+"""`bench.compare`: two runs side by side, or the history of several."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from bench.core.errors import BenchError
+from bench.experiment.results import Results, open_run
+from bench.report import changes, formats
+from bench.results import tolerances
+from bench.results.compare import Tolerances, check_alike, comparison_table
+
+
+@dataclass
+class Comparison:
+    """`table` sets the last run against the first."""
+
+    runs: list[Results]
+    table: pd.DataFrame
+
+    @property
+    def ok(self) -> bool:
+        return not self.table["regression"].any()
+
+    def _shown(self) -> pd.DataFrame:
+        return changes.shown(self.table, self.runs[-1].record.metric)
+
+    def __repr__(self) -> str:
+        return f"{formats.plain(self._shown())}\n\n{changes.conclusion(self.table)}"
+
+    def _repr_html_(self) -> str:
+        return formats.html(self._shown())
+
+    def write_history(self, folder: Path) -> None:
+        records = {f"{n}. {run.path.name if run.path else ''}": run.record for n, run in enumerate(self.runs, 1)}
+        changes.write_history(records, self.table, folder)
+
+
+def compare(
+    *runs: Results | str | os.PathLike, time_tolerance: float = tolerances.TIME, rmse_tolerance: float = tolerances.RMSE
+) -> Comparison:
+    """Compare runs on the same data and splits, oldest first. A regression is past both noise and the tolerance."""
+    if len(runs) < 2:
+        raise BenchError("compare takes two runs or more, oldest first")
+    allowed = Tolerances(time_tolerance, rmse_tolerance)
+    opened = [run if isinstance(run, Results) else open_run(run) for run in runs]
+    for earlier in opened[:-1]:
+        check_alike(earlier.record, opened[-1].record)
+    return Comparison(opened, comparison_table(opened[0].record, opened[-1].record, allowed))

@@ -1,0 +1,166 @@
+"""The loop over a run's jobs: every row on every split, then more seeds where a standing hangs on them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from bench.core.ratings import Ratings
+from bench.experiment.job_queue import JobQueue
+from bench.experiment.progress import Progress
+from bench.experiment.seeds import QUICK_SEEDS, nth_seed, wanted_seeds
+from bench.experiment.settings import Settings
+from bench.jobs.executor import Executor
+from bench.jobs.job import Inputs, Job, Outcome, Validation, as_scored
+from bench.plugins.spec import Spec
+from bench.results.board import boards_of
+from bench.results.record import Hidden, JobRecord, OtherSeed, Record, SplitRecord
+from bench.splits.split import Split
+
+
+@dataclass(frozen=True)
+class DataSet:
+    ratings: Ratings
+    test: Ratings | None = None  # where a file gives the test ratings
+
+    @property
+    def name(self) -> str:
+        return self.ratings.origin.name
+
+
+class Loop:
+    """Fills a record. One split at a time is in memory."""
+
+    def __init__(self, record: Record, specs: list[Spec], settings: Settings, executor: Executor, progress: Progress):
+        self.record, self.specs, self.settings, self.progress = record, specs, settings, progress
+        self.protocol = settings.protocol()
+        self.queue = JobQueue(executor, settings.limits(), settings.fresh)
+
+    def jobs_per_split(self) -> int:
+        return sum(map(self._scored_seeds, self.specs))
+
+    def run(self, data_sets: list[DataSet]) -> None:
+        for data_set in data_sets:
+            first_split = len(self.record.splits)
+            for split in self.protocol.splits(data_set.ratings, data_set.test):
+                self._score(data_set, split)
+            self.queue.wait()
+            while self.settings.seeds is None and (wanted := self._wanted_seeds(data_set)):
+                self._try_seeds(data_set, first_split, wanted)
+
+    # The jobs that are scored
+
+    def _scored_seeds(self, spec: Spec) -> int:
+        is_same_for_all = spec.error or (spec.traits.deterministic and not self.settings.tune)
+        return 1 if is_same_for_all else self.settings.seeds or 1
+
+    def _score(self, data_set: DataSet, split: Split) -> None:
+        record = self.record
+        record.splits.append(SplitRecord.of(data_set.name, split))
+        record.hidden.append(Hidden.of(split))
+        self.progress.split(record.splits[-1])
+        inputs = self._inputs(data_set, split)
+        for spec in self.specs:
+            for job in self._scored_jobs(spec, split):
+                traits = spec.traits
+                record.jobs.append(
+                    JobRecord(
+                        spec.label,
+                        len(record.splits) - 1,
+                        job.seed,
+                        list(spec.swept),
+                        traits.role,
+                        traits.deterministic,
+                    )
+                )
+                self.progress.started(spec.label)
+                self.queue.add(job, inputs, partial(self._finish, len(record.jobs) - 1))
+
+    def _scored_jobs(self, spec: Spec, split: Split) -> Iterator[Job]:
+        first = self._job(spec, self.protocol.seed + split.repeat)
+        if self.settings.seeds is None and split.repeat == 0:  # one repeat shows the luck of them all
+            first = replace(first, other_seeds=tuple(nth_seed(first.seed, n) for n in range(1, QUICK_SEEDS)))
+        yield first
+        for number in range(1, self._scored_seeds(spec)):
+            yield replace(first, seed=nth_seed(first.seed, number), is_first_seed=False)
+
+    def _job(self, spec: Spec, seed: int) -> Job:
+        settings = self.settings
+        return Job(spec, seed, self.record.metric.name, self.record.top, settings.tune or 0, settings.timing_budget)
+
+    def _inputs(self, data_set: DataSet, split: Split) -> Inputs:
+        validation = None
+        if self.settings.tune:
+            good = self.record.data_named(data_set.name).good
+            validation = Validation.of(self.protocol.validation(split), self.protocol.fold_in, good, self.record.top)
+        return Inputs.of(split, self.protocol.fold_in, validation)
+
+    def _finish(self, number: int, outcome: Outcome) -> None:
+        job = self.record.jobs[number]
+        split = self.record.splits[job.split]
+        job.status = outcome.status
+        job.note = outcome.note
+        job.parameters = outcome.parameters
+        job.tuned = outcome.tuned
+        job.deterministic = job.deterministic and not outcome.tuned
+        job.recorded = outcome.recorded
+        job.seconds = outcome.seconds
+        job.peak_mb = outcome.peak_mb
+        job.wall_s = outcome.wall_s
+        job.threads = outcome.threads
+        job.shared_cores = outcome.shared_cores
+        job.host = outcome.host
+        job.hardware = outcome.hardware
+        job.reused = outcome.reused
+        if answer := outcome.answers.get(job.seed):
+            self.record.answers[number] = as_scored(answer, split.train_mean, split.scale)
+            if answer.predictions is not None:
+                self.record.fallbacks[number] = np.isnan(answer.predictions)
+            self._add_other_seeds(job, outcome)
+        self.progress.finished(self.record, number, outcome.reads.untracked)
+
+    # The seeds that only show a row's luck
+
+    def _wanted_seeds(self, data_set: DataSet) -> dict[int, int]:
+        """For jobs of the first repeat, by number: how many seeds each should have."""
+        wanted = {}
+        for board in boards_of(self.record):
+            if board.data.name != data_set.name:
+                continue
+            for label, count in wanted_seeds(board).items():
+                self.progress.say(f"{label}: a standing hangs on its luck, so it is fitted with {count} seeds")
+                for number, job in zip(board.job_numbers[label], board.jobs[label], strict=True):
+                    if self.record.splits[job.split].repeat == 0:
+                        wanted[number] = count
+        return wanted
+
+    def _try_seeds(self, data_set: DataSet, first_split: int, wanted: dict[int, int]) -> None:
+        specs = {spec.label: spec for spec in self.specs}
+        first_repeat = replace(self.protocol, repeats=1).splits(data_set.ratings, data_set.test)
+        for split_number, split in enumerate(first_repeat, first_split):
+            inputs = self._inputs(data_set, split)
+            for number, count in wanted.items():
+                scored = self.record.jobs[number]
+                if scored.split == split_number:
+                    self._fit_missing_seeds(scored, specs[scored.algorithm], count, inputs)
+        self.queue.wait()
+
+    def _fit_missing_seeds(self, scored: JobRecord, spec: Spec, count: int, inputs: Inputs) -> None:
+        fitted = {other.seed for other in scored.other_seeds}
+        for number in range(1, count):
+            seed = nth_seed(scored.seed, number)
+            if seed not in fitted:
+                job = replace(self._job(spec, seed), timing_budget=0.0, is_first_seed=False, is_scored=False)
+                self.progress.started(spec.label)
+                self.queue.add(job, inputs, partial(self._add_other_seeds, scored))
+
+    def _add_other_seeds(self, scored: JobRecord, outcome: Outcome) -> None:
+        if outcome.status != "ok":
+            scored.seed_failure = f"with another seed: {outcome.note}"
+        split = self.record.splits[scored.split]
+        for seed, answer in outcome.answers.items():
+            if seed != scored.seed:
+                total = self.record.total(scored.split, as_scored(answer, split.train_mean, split.scale))
+                scored.other_seeds.append(OtherSeed(seed, total))
+        scored.other_seeds.sort(key=lambda other: other.seed)

@@ -1,0 +1,40 @@
+"""A run on a few made-up ratings, so that imports and compilation stay off the clock."""
+
+import gc
+
+import numpy as np
+
+from bench.core.ratings import Ratings
+from bench.jobs.fitting import Question, fit_and_ask
+from bench.jobs.job import Inputs
+from bench.plugins.spec import Spec
+
+_USERS, _ITEMS, _NEW_USERS, _PAIRS = 40, 20, 4, 40
+
+
+def warm_up(spec: Spec, inputs: Inputs, question: Question, seed: int) -> bool:
+    """Whether it worked. So few ratings may be too few for the spec's parameters."""
+    try:
+        fit_and_ask(spec.build(seed), _miniature(inputs), question, seed)
+    except Exception:
+        return False
+    finally:
+        gc.freeze()  # what was imported is not this algorithm's garbage to scan
+    return True
+
+
+def _miniature(inputs: Inputs) -> Inputs:
+    """Inputs that have every part of the real ones, with values, ids and times of the same types."""
+    train = inputs.train
+    users, items = np.nonzero(np.add.outer(np.arange(_USERS), np.arange(_ITEMS)) % 3)
+    few = Ratings(
+        users,
+        items,
+        np.resize(train.values[:997], len(users)),
+        np.resize(train.user_ids[:_USERS], _USERS),
+        np.resize(train.item_ids[:_ITEMS], _ITEMS),
+        train.scale,
+        None if train.times is None else np.resize(train.times[:997], len(users)),
+    )
+    given = None if inputs.given is None else few.subset(users < _NEW_USERS)
+    return Inputs(few.subset(users >= _NEW_USERS), few.users[-_PAIRS:], few.items[-_PAIRS:], given)

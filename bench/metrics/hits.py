@@ -1,0 +1,54 @@
+"""How many of a user's good hidden items their list holds. Every user who has one counts once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bench.core.pairs import pair_keys
+from bench.metrics.metric import NO_ITEM, Metric, Truth, UserSums
+
+
+@dataclass(frozen=True)
+class Hits:
+    found: np.ndarray  # scored users x top: whether that place of the list is a hit
+    wanted: np.ndarray  # each user's number of good hidden items
+
+    @classmethod
+    def of(cls, truth: Truth, lists: np.ndarray) -> "Hits":
+        is_good = truth.values >= truth.good
+        n_items = max(int(truth.items.max()), int(lists.max(initial=0))) + 1
+        good = pair_keys(truth.user_rows[is_good], truth.items[is_good], n_items)
+        listed = np.arange(len(lists))[:, None] * n_items + lists
+        nearest = np.append(good, -1)[np.searchsorted(good, listed)]
+        return cls((nearest == listed) & (lists != NO_ITEM), truth.sum_by_user(is_good).astype(np.int64))
+
+    def per_user(self, scores: np.ndarray, out_of: np.ndarray | float = 1) -> UserSums:
+        has_wanted = self.wanted > 0
+        totals = np.divide(scores, out_of, out=np.zeros(len(scores)), where=has_wanted)
+        return UserSums(totals, has_wanted.astype(np.int64))
+
+
+def _precision(truth: Truth, lists: np.ndarray) -> UserSums:
+    hits = Hits.of(truth, lists)
+    return hits.per_user(hits.found.sum(axis=1), out_of=truth.top)
+
+
+def _recall(truth: Truth, lists: np.ndarray) -> UserSums:
+    hits = Hits.of(truth, lists)
+    return hits.per_user(hits.found.sum(axis=1), out_of=hits.wanted)
+
+
+def _ndcg(truth: Truth, lists: np.ndarray) -> UserSums:
+    hits = Hits.of(truth, lists)
+    most_hits = np.minimum(hits.wanted, truth.top)
+    ideal = np.append(0, np.cumsum(_gains(most_hits.max())))[most_hits]
+    return hits.per_user(hits.found @ _gains(lists.shape[1]), out_of=ideal)
+
+
+def _gains(places: int) -> np.ndarray:
+    return 1 / np.log2(np.arange(places) + 2)
+
+
+PRECISION = Metric("precision", "Precision", "lists", lower_is_better=False, user_sums=_precision, most=1, place=0)
+RECALL = Metric("recall", "Recall", "lists", lower_is_better=False, user_sums=_recall, most=1, place=1)
+NDCG = Metric("ndcg", "nDCG", "lists", lower_is_better=False, user_sums=_ndcg, most=1, place=2)

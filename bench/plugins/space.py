@@ -1,0 +1,63 @@
+"""An algorithm's tuning space, checked so that every point of it can be tried."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+from bench.core.errors import BenchError, unknown
+from bench.core.parameters import Parameter, Range, parameters_of
+from bench.plugins.spec import Spec
+
+
+@dataclass(frozen=True)
+class WholeRange(Range):
+    """A range of whole numbers."""
+
+
+Dimension = Range | list[Any]
+
+
+def searchable(spec: Spec) -> dict[str, Dimension]:
+    """The parameters that a tuner may set, with their values. Those that the spec sets stay as set."""
+    model = spec.build(seed=0)
+    parameters = parameters_of(type(model))
+    space = {}
+    for name, declared in model.space.items():
+        if name not in parameters:
+            raise unknown("parameter in space", name, parameters)
+        if name in spec.parameters:
+            continue
+        try:
+            space[name] = _dimension(parameters[name], declared)
+        except BenchError as error:
+            raise BenchError(f"the space of {name} cannot be searched: {error}") from None
+    return space
+
+
+def _dimension(parameter: Parameter, declared: Any) -> Dimension:
+    if isinstance(declared, Range):
+        return _range(parameter, declared)
+    if isinstance(declared, str | set | frozenset) or not isinstance(declared, Iterable):
+        raise BenchError(f"it must be a Range or a list, not {declared!r}")
+    values = [parameter.check(value) for value in declared]
+    if not values:
+        raise BenchError("its list is empty")
+    return values
+
+
+def _range(parameter: Parameter, declared: Range) -> Range:
+    ends = declared.low, declared.high
+    if not (all(isinstance(end, Real) and math.isfinite(end) for end in ends) and declared.low < declared.high):
+        raise BenchError("a Range needs a finite low below a finite high")
+    if declared.log and declared.low <= 0:
+        raise BenchError("a Range with log=True must start above 0")
+    types = parameter.allowed.types
+    if int in types and float not in types:
+        declared = WholeRange(math.ceil(declared.low), math.floor(declared.high), declared.log)
+        if declared.low > declared.high:
+            raise BenchError("its Range holds no whole number")
+    parameter.check(declared.low)
+    parameter.check(declared.high)
+    return declared

@@ -1,0 +1,58 @@
+"""A comparison of runs as people read it."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bench.metrics.metric import Metric
+from bench.report.leaderboard import heading, title
+from bench.report.numbers import rounded, seconds
+from bench.results.board import Board, boards_of
+from bench.results.compare import conditions
+from bench.results.record import Record
+from bench.results.timing import seconds_to_answer
+
+
+def shown(table: pd.DataFrame, metric: Metric) -> pd.DataFrame:
+    columns: dict[str, Any] = {"Algorithm": table["algorithm"]}
+    for name in ("data", "given"):
+        if table[name].nunique() > 1:
+            columns[name.title()] = table[name]
+    figures = (metric.name, metric.label, rounded), ("fit_s", "fit s", seconds), ("predict_s", "predict s", seconds)
+    for name, label, write in figures:
+        columns[f"Old {label}"] = table[f"old_{name}"].map(write)
+        columns[f"New {label}"] = table[f"new_{name}"].map(write)
+    columns["Verdict"] = table["regression"].map({True: "REGRESSION: ", False: ""}) + table["note"]
+    return pd.DataFrame(columns)
+
+
+def conclusion(table: pd.DataFrame) -> str:
+    found = int(table["regression"].sum())
+    return f"Regressions: {found}." if found else "No regression."
+
+
+def write_history(records: dict[str, Record], table: pd.DataFrame, folder: Path) -> None:
+    """The records are by name, oldest first."""
+    from bench.report import plots
+    from bench.report.page import Page
+
+    metric = list(records.values())[-1].metric
+    page = Page(f"History of {len(records)} runs")
+    page.lead(f"{conclusion(table)} The last run is set against the first.")
+    page.table(shown(table, metric))
+    for boards in zip(*map(boards_of, records.values()), strict=True):
+        last, label = boards[-1], heading(boards[-1], metric)
+        scores = [{row: board.score(row, metric) for row in board.rows_with(metric)} for board in boards]
+        page.heading(title(last))
+        page.plot(metric.name, plots.lines({"run": pd.DataFrame(scores, list(records))}, label), f"{label} in each run")
+        page.say("Timings from other hardware or thread counts than the last run's are left out.")
+        times = pd.DataFrame([_seconds_like(board, last) for board in boards], list(records))
+        if times.notna().any(axis=None):
+            page.plot("time", plots.lines({"run": times}, "seconds to fit and answer", log_y=True), "Time in each run")
+    page.write(folder)
+
+
+def _seconds_like(board: Board, last: Board) -> dict[str, float]:
+    usual = {condition for label in last.finished for condition in conditions(last, label)}
+    return {label: seconds_to_answer(board, label) for label in board.finished if conditions(board, label) <= usual}

@@ -1,0 +1,110 @@
+"""A board's tables as people read them: with headings, and rounded."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any
+
+import pandas as pd
+
+from bench.metrics.metric import Metric
+from bench.metrics.rating_errors import NMAE, RMSE
+from bench.report.numbers import p_value, rounded, seconds
+from bench.results.accuracy import accuracy_table
+from bench.results.board import Board
+from bench.results.timing import timing_table
+
+_STAGES = {"fit": "Fit", "predict": "Predict", "fold_in": "Fold-in", "rank": "Rank", "tune": "Tune", "cpu": "CPU"}
+
+
+def title(board: Board) -> str:
+    words = f"{board.data.name} (synthetic ratings)" if board.data.synthetic else board.data.name
+    if board.given is None:
+        return words
+    return f"{words}, given {board.given}" if board.given > 0 else f"{words}, given all but {-board.given}"
+
+
+def heading(board: Board, metric: Metric) -> str:
+    return f"{metric.label}@{board.record.top}" if metric.needs == "lists" else metric.label
+
+
+class Leaderboard:
+    def __init__(self, board: Board):
+        self.board = board
+
+    @cached_property
+    def accuracy(self) -> pd.DataFrame:
+        return accuracy_table(self.board)
+
+    @cached_property
+    def timing(self) -> pd.DataFrame:
+        return timing_table(self.board)
+
+    def standings(self, brief: bool = False) -> pd.DataFrame:
+        """The main metric and those like it. A brief one adds the times, in place of a table of their own."""
+        board, table = self.board, self.accuracy
+        columns = self._scores(table, board.metric)
+        if board.metric.needs == "predictions":
+            columns["Coverage"] = table["coverage"].map(partial(rounded, pattern=".1%"))
+        columns["Standing"] = table["standing"].astype(object).fillna(table["status"].replace("ok", ""))
+        if brief:
+            if board.metric is not NMAE:
+                columns.pop(NMAE.label, None)
+            for stage in ("fit", "rank" if board.metric.needs == "lists" else "predict"):
+                columns[f"{_STAGES[stage]} s"] = self.timing[f"{stage}_s"].map(seconds)
+        return pd.DataFrame(columns)
+
+    def other_scores(self) -> pd.DataFrame:
+        """Lists where the run is judged on predictions, and the other way round. It may have no rows."""
+        others = [metric for metric in self.board.metrics if metric.needs != self.board.metric.needs]
+        if not others:
+            return pd.DataFrame()
+        lead = RMSE if RMSE in others else next(metric for metric in others if metric.name == "ndcg")
+        table = self.accuracy.dropna(subset=lead.name).sort_values(lead.name, key=lead.loss, kind="stable")
+        return pd.DataFrame(self._scores(table, lead))
+
+    def _scores(self, table: pd.DataFrame, lead: Metric) -> dict[str, Any]:
+        digits = partial(rounded, pattern=".3f" if lead.needs == "predictions" else ".4f")
+        columns = {
+            "Algorithm": table["algorithm"],
+            heading(self.board, lead): table[lead.name].map(rounded),
+            "95% interval": _spans(table[f"{lead.name}_low"], table[f"{lead.name}_high"], digits),
+        }
+        alike = [metric for metric in self.board.metrics if metric.needs == lead.needs and metric is not lead]
+        return columns | {heading(self.board, metric): table[metric.name].map(rounded) for metric in alike}
+
+    def gaps(self) -> pd.DataFrame:
+        """Each row against the best."""
+        metric = self.board.metric
+        table = self.accuracy.dropna(subset="standing").iloc[1:]
+        columns = {
+            "Algorithm": table["algorithm"],
+            f"{heading(self.board, metric)} less the best": table[f"delta_{metric.name}"].map(rounded),
+            "95% interval": _spans(table["delta_low"], table["delta_high"], rounded),
+            "p (Holm)": table["p_holm"].map(p_value),
+            "Seeds": table["seeds"],
+            "Spread over seeds": table["seed_sd"].map(rounded),
+        }
+        return pd.DataFrame(columns)
+
+    def times(self) -> pd.DataFrame:
+        table = self.timing.dropna(subset="fit_s")
+        columns: dict[str, Any] = {"Algorithm": table["algorithm"]}
+        for stage, name in _STAGES.items():
+            if table[f"{stage}_s"].notna().any():
+                columns[f"{name} s"] = table[f"{stage}_s"].map(seconds)
+        columns["Fit, range"] = _spans(table["fit_min_s"], table["fit_max_s"], seconds)
+        columns["Runs"] = table["runs"]
+        columns["Peak MB"] = table["peak_mb"].map(partial(rounded, pattern=",.0f"))
+        sharing = table["shared_cores"].map({True: ", cores shared", False: ""})
+        columns["Threads"] = [f"{threads}{shared}" for threads, shared in zip(table["threads"], sharing, strict=True)]
+        if table["host"].nunique() > 1:
+            columns["Host"] = table["host"]
+        return pd.DataFrame(columns)
+
+    def notes(self) -> pd.DataFrame:
+        table = self.accuracy[self.accuracy["note"] != ""]
+        return pd.DataFrame({"Algorithm": table["algorithm"], "Status": table["status"], "Note": table["note"]})
+
+
+def _spans(lows: pd.Series, highs: pd.Series, write: Callable[[Any], str]) -> list[str]:
+    return ["" if pd.isna(low) else f"{write(low)} to {write(high)}" for low, high in zip(lows, highs, strict=True)]

@@ -1,0 +1,82 @@
+"""A board's answer in sentences, which claim only what was shown."""
+
+from bench.report.leaderboard import heading, title
+from bench.results.board import Board
+from bench.splits.given import most_ratings_unscored
+
+_MOST_NAMES = 4
+# Where more of the test users than this share go unscored, the verdict says whom it is about.
+_MANY_UNSCORED = 0.1
+
+
+def verdict(board: Board) -> str:
+    if not board.finished:
+        return f"On {title(board)}, no algorithm finished."
+    if not board.ranked:
+        return f"On {title(board)}, no algorithm has a score by {heading(board, board.metric)}."
+    sentences = (_winner, _unclear_rows, _untried_seeds, _untuned_rows, _unscored_users)
+    return " ".join(filter(None, (sentence(board) for sentence in sentences)))
+
+
+def _winner(board: Board) -> str:
+    best, *others = board.ranked
+    metric, score = heading(board, board.metric), board.score(best)
+    if not others:
+        return f"On {title(board)}, the {metric} of {best} is {score:.4f}."
+    extreme, side = ("lowest", "below") if board.metric.lower_is_better else ("highest", "above")
+    start = f"On {title(board)}, {best} has the {extreme} {metric}, {score:.4f}"
+    if rivals := [label for label in others if board.standing(label) != "worse"]:
+        return f"{start}, but cannot be told from {_names(rivals)} at the 5% level."
+    second = others[0]
+    lead = board.behind_best(second).value
+    share = lead / max(score, board.score(second))
+    return f"{start}, significantly {side} every other row; it leads {second} by {lead:.4f} ({share:.1%})."
+
+
+def _unclear_rows(board: Board) -> str:
+    """A row that cannot be told from the best has not thereby been shown to be as good."""
+    unclear = [label for label in board.ranked if board.standing(label) == "unclear"]
+    if not unclear:
+        return ""
+    gap, best_score = board.behind_best(unclear[-1]), board.score(board.ranked[0])
+    start = f"The data cannot tell whether {_names(unclear)} {'is' if len(unclear) == 1 else 'are'} as good"
+    if not (best_score > 0 and gap.high > 0):
+        return f"{start}."
+    furthest = "it" if len(unclear) == 1 else unclear[-1]
+    seen, possible = gap.value / best_score, gap.high / best_score
+    return f"{start}: {furthest} is {seen:.1%} worse here, and may be up to {possible:.1%} worse."
+
+
+def _untried_seeds(board: Board) -> str:
+    beaten = [label for label in board.ranked if board.standing(label) == "worse"]
+    untried = [label for label in (board.ranked[0], *beaten) if board.has_unknown_luck(label)]
+    if not (beaten and untried):
+        return ""
+    return f"Only one seed of {_names(untried)} was tried on each split; --seeds 3 would rule out its luck."
+
+
+def _untuned_rows(board: Board) -> str:
+    if not board.record.manifest.settings.tune:
+        return ""
+    untuned = [
+        label for label in board.ranked if not any(job.tuned or job.role != "model" for job in board.jobs[label])
+    ]
+    return f"Not tuned, for lack of a space to search: {', '.join(untuned)}." if untuned else ""
+
+
+def _unscored_users(board: Board) -> str:
+    splits = [board.record.splits[split] for split in board.splits]
+    scored = sum(split.scored_users for split in splits)
+    tested = scored + sum(split.unscored_users for split in splits)
+    if scored >= (1 - _MANY_UNSCORED) * tested:
+        return ""
+    least = most_ratings_unscored(board.record.manifest.protocol.given)
+    return (
+        f"This is only about users with more than {least} ratings, who are {scored / tested:.0%} of the test users "
+        f"({tested - scored:,} went unscored); --split random --folds 5 scores everyone."
+    )
+
+
+def _names(labels: list[str]) -> str:
+    shown = ", ".join(labels[:_MOST_NAMES])
+    return f"{shown} and {len(labels) - _MOST_NAMES} more" if len(labels) > _MOST_NAMES else shown
