@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bench import Range, Ratings
-from bench.core.parameters import Count
-from bench.toolkit.factors import FactorModel, Rows
+from bench import Count, Range, Ratings
+from bench.toolkit.factors import FactorModel
+from bench.toolkit.gibbs import GATHERED, draw_evidence, draw_rows, squared_errors
 from bench.toolkit.lanes import LANES, table
+from bench.toolkit.rows import Rows
 from bench.toolkit.threads import each, spans
-
-from ._gibbs import GATHERED, draw_evidence, draw_rows, squared_errors
 
 _BURN_IN = 0.15
 _NOISE_DEGREES = 20  # a user's noise is pulled toward everyone's with the weight of this many ratings

@@ -1,22 +1,23 @@
 """Safak Ozkan's matrix factorisation with cross features."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from bench import Algorithm, Range, Ratings
-from bench.core.parameters import Count, NonNegative
+from bench import Algorithm, Count, NonNegative, Range, Ratings
+from bench.toolkit.adam import Adam, Gradient, catch_up, chain, descend
 from bench.toolkit.biases import damped_mean
-from bench.toolkit.factors import checked_codes
+from bench.toolkit.cross import HIGH, LOW, Model, Pass, run_pass
 from bench.toolkit.lanes import table
+from bench.toolkit.rows import checked_codes
 from bench.toolkit.threads import each, one_blas_thread
 
-from ._adam import Adam, Gradient, catch_up, chain, descend
-from ._cross import HIGH, LOW, Model, Pass, run_pass
-
-_HIS_BATCH, _STEPS_PER_EPOCH, _PART = 16384, 8, 4096
+_HIS_BATCH = 16384
+_STEPS_PER_EPOCH = 8  # at the least
+_PART = 4096  # ratings in one thread's task
 
 
 @dataclass
@@ -56,13 +57,17 @@ class CrossMF(Algorithm):
             pass
 
     def start(self, train: Ratings) -> None:
-        self.rng, k = np.random.default_rng(self.seed), self.rank
-        self.n_users, self.n_items, self.low = train.n_users, train.n_items, train.scale[0]
+        k = self.rank
+        self.rng = np.random.default_rng(self.seed)
+        self.n_users, self.n_items = train.n_users, train.n_items
+        self.low = train.scale[0]
         self.unit = (train.scale[1] - train.scale[0]) / (HIGH - LOW)
-        self.factors, self.shared = table(self.n_users + self.n_items, k), table(k + 1, k)  # X, then w
-        his, level = self.init == "ozkan", np.sqrt(self.mapped(train).mean() / k)
-        self.factors[:, :k] = self.rng.normal(level * his, 0.2 if his else 0.05, (len(self.factors), k))
-        if self.cross and his:
+        self.factors = table(self.n_users + self.n_items, k)
+        self.shared = table(k + 1, k)  # X, then w
+        is_his_start = self.init == "ozkan"
+        level, spread = (np.sqrt(self.mapped(train).mean() / k), 0.2) if is_his_start else (0.0, 0.05)
+        self.factors[:, :k] = self.rng.normal(level, spread, (len(self.factors), k))
+        if self.cross and is_his_start:
             self.shared[:k, :k] = self.rng.normal(-1 / k, 0.2, (k, k))
         self.known = np.concatenate([train.user_counts, train.item_counts]) > 0
 
@@ -70,13 +75,16 @@ class CrossMF(Algorithm):
         return (LOW + (ratings.values - self.low) / (self.unit or 1)).astype(np.float32)
 
     def model(self) -> Model:
-        k, mixing = self.rank, np.eye(self.factors.shape[1], dtype=np.float32)
+        k = self.rank
+        mixing = np.eye(self.factors.shape[1], dtype=np.float32)
         mixing[:k] += self.shared[:k]
         return Model(self.factors, mixing, float(self.shared[k, 0]), self.sigmoid)
 
     def predict(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        users, items = checked_codes(users, self.n_users), checked_codes(items, self.n_items) + self.n_users
-        model, out = self.model(), np.zeros(len(users), np.float32)
+        users = checked_codes(users, self.n_users)
+        items = checked_codes(items, self.n_items) + self.n_users
+        model = self.model()
+        out = np.zeros(len(users), np.float32)
 
         def fill(start: int) -> None:
             part = slice(start, start + _PART)
@@ -93,7 +101,8 @@ class CrossMF(Algorithm):
     def _descend(self, ratings: Ratings, learn_all: bool) -> Iterator[int]:
         self.known[: self.n_users] |= ratings.user_counts > 0
         size = min(self.batch or int(np.clip(len(ratings) // _STEPS_PER_EPOCH, 1, _HIS_BATCH)), len(ratings))
-        descent, order = Descent(self, ratings, size, learn_all), self.rng.permutation(len(ratings))
+        descent = Descent(self, ratings, size, learn_all)
+        order = self.rng.permutation(len(ratings))
         descent.columns = [column.take(order) for column in descent.columns]
         del order
         for epoch in range(1, self.epochs + 1):
@@ -108,18 +117,26 @@ class Descent:
     """Mini-batch gradient steps on a started CrossMF. Without `learn_all`, only users' rows move."""
 
     def __init__(self, owner: CrossMF, ratings: Ratings, batch: int, learn_all: bool = True):
-        self.owner, self.batch, self.learn_all, self.steps = owner, batch, learn_all, 0
-        values, (rows, width) = owner.mapped(ratings), owner.factors.shape
+        self.owner, self.batch, self.learn_all = owner, batch, learn_all
+        self.steps = 0
+        values = owner.mapped(ratings)
         self.columns = [ratings.users.astype(np.uint32), (ratings.items + owner.n_users).astype(np.uint32), values]
-        sides = (ratings.users, ratings.user_counts), (ratings.items, ratings.item_counts)
-        self.means = np.concatenate([damped_mean(codes, values, counts) for codes, counts in sides])
-        self.slopes, self.links = table(2 * batch, width), np.empty(2 * batch, np.int32)  # users', then items'
-        self.heads, self.touched = np.full(rows, -1, np.int32), np.empty((2, batch), np.uint32)
-        schedule = owner.step, owner.epochs * -(-len(ratings) // batch), owner.optimiser == "sgd"
-        self.rows, self.shared = Adam.of(owner.factors, *schedule), Adam.of(owner.shared, *schedule)
+        user_means = damped_mean(ratings.users, values, ratings.user_counts)
+        item_means = damped_mean(ratings.items, values, ratings.item_counts)
+        self.means = np.concatenate([user_means, item_means])
+        # Each has the users' part of a batch, and then the items'.
+        self.slopes = table(2 * batch, owner.factors.shape[1])
+        self.links = np.empty(2 * batch, np.int32)
+        self.touched = np.empty((2, batch), np.uint32)
+        self.heads = np.full(len(owner.factors), -1, np.int32)
+        all_steps = owner.epochs * math.ceil(len(ratings) / batch)
+        is_plain = owner.optimiser == "sgd"
+        self.rows = Adam.of(owner.factors, owner.step, all_steps, is_plain)
+        self.shared = Adam.of(owner.shared, owner.step, all_steps, is_plain)
 
     def step(self, users: np.ndarray, items: np.ndarray, values: np.ndarray) -> None:
-        owner, k, touched = self.owner, self.owner.rank, {}
+        owner, k = self.owner, self.owner.rank
+        touched = {}
         # Threads are not worth waking for a small batch.
         spread = each if len(values) > _PART else lambda work, tasks: [work(task) for task in tasks]
 
@@ -128,7 +145,7 @@ class Descent:
             touched[side] = self.touched[side, :count]
             catch_up(self.rows, touched[side], self.steps)
 
-        spread(prepare, range(1 + self.learn_all))
+        spread(prepare, (0, 1) if self.learn_all else (0,))
         passes = self._passes(users, items, values)
         squared_error = sum(part.squared_error for part in passes)
         weight = 1 / max((squared_error * len(values)) ** 0.5, 1e-12)  # d RMSE / d (half the squared error)
@@ -136,7 +153,7 @@ class Descent:
         pull[0, :k] = 2 * owner.penalty / (len(values) * k)
         self.steps += 1
         gradient = Gradient(self.heads, self.links, self.slopes, weight, pull, self.means)
-        halves = [rows[len(rows) * n // 2 : len(rows) * (n + 1) // 2] for rows in touched.values() for n in (0, 1)]
+        halves = [half for rows in touched.values() for half in np.split(rows, [len(rows) // 2])]
         spread(lambda rows: descend(self.rows, rows, self.steps, gradient), halves)
         if self.learn_all:
             self._step_shared(passes, weight, pull)
@@ -145,7 +162,8 @@ class Descent:
         catch_up(self.rows, np.arange(len(self.heads), dtype=np.uint32), self.steps)
 
     def _passes(self, users: np.ndarray, items: np.ndarray, values: np.ndarray) -> list[Pass]:
-        model, passes = self.owner.model(), {}
+        model = self.owner.model()
+        passes = {}
 
         def run(start: int) -> None:
             part = slice(start, min(start + _PART, len(values)))
@@ -157,11 +175,13 @@ class Descent:
 
     def _step_shared(self, passes: list[Pass], weight: float, pull: np.ndarray) -> None:
         """X and w are rows like any other, each with a chain of one."""
-        owner, k, slopes = self.owner, self.owner.rank, np.zeros_like(self.owner.shared)
+        owner, k = self.owner, self.owner.rank
+        slopes = np.zeros_like(owner.shared)
         if owner.cross is True:
             slopes[:k] = weight * sum(part.mixing_slope[:k] for part in passes) + pull * owner.shared[:k]
         if owner.squared:
             slopes[k, 0] = weight * sum(part.squared_slope for part in passes)
-        rows, ends = np.arange(k + 1, dtype=np.uint32), np.full(k + 1, -1, np.int32)
+        rows = np.arange(k + 1, dtype=np.uint32)
+        ends = np.full(k + 1, -1, np.int32)
         gradient = Gradient(rows.astype(np.int32), ends, slopes, 1.0, np.zeros_like(pull), np.zeros(k + 1))
         descend(self.shared, rows, self.steps, gradient)

@@ -5,15 +5,11 @@ from typing import ClassVar, Literal, get_args
 
 import numpy as np
 
-from bench import Algorithm, Range, Ratings
-from bench.core.arrays import offsets, stable_order
-from bench.core.parameters import Count, NonNegative
+from bench import Algorithm, Count, NonNegative, Range, Ratings
 from bench.toolkit.biases import Biases
-from bench.toolkit.factors import Rows, checked_codes
-from bench.toolkit.kernel import kernel
-from bench.toolkit.threads import each, spans
-
-from ._similarity import SIMILARITIES, Measure, Similarity, moments, similarities, unit_rows
+from bench.toolkit.rows import Rows, checked_codes
+from bench.toolkit.similarity import SIMILARITIES, Measure, Similarity, moments, unit_rows
+from bench.toolkit.votes import weighted_votes
 
 Normalisation = Literal["raw", "centred", "z-score", "baseline"]
 
@@ -73,14 +69,14 @@ class FastUserKNN(Algorithm):
             self._learn_moments(given)
         normalised, compared = self._values(given)
         if self.of_items:
-            self.votes = _joined(self.votes, Rows.of(given, normalised))
+            self.votes = self.votes.joined(Rows.of(given, normalised))
         else:
-            self.rows = _joined(self.rows, Rows.of(given, compared))
+            self.rows = self.rows.joined(Rows.of(given, compared))
 
     def predict(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         users, items = checked_codes(users, self.train.n_users), checked_codes(items, self.train.n_items)
         rows, columns = (items, users) if self.of_items else (users, items)
-        votes = self._votes(rows, columns)
+        votes = weighted_votes(self.measure, self.rows, self.columns, self.votes, rows, columns, self.k)
         if self.normalisation != "raw":  # with no neighbour, the level itself is the estimate
             known = (self.rows.counts[rows] > 0) & (self.votes.counts[columns] > 0)
             votes[np.isnan(votes) & (known | (self.normalisation == "baseline"))] = 0
@@ -104,21 +100,6 @@ class FastUserKNN(Algorithm):
             compared = normalised
         return normalised, unit_rows(rows, compared) if self.similarity == "full-cosine" else compared
 
-    def _votes(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        size, order = len(self.unit), stable_order(rows)
-        asked = np.bincount(rows, minlength=size)
-        questions = Rows(offsets(asked), columns[order], np.empty(len(order)))
-        k = min(self.k, int(self.votes.counts.max()))
-
-        def answer(span: tuple[int, int]) -> None:
-            scratch = self.measure.scratch(size), np.empty(size), np.empty((2, k))
-            _answer(self.measure, self.rows, self.columns, self.votes, questions, *span, *scratch)
-
-        each(answer, spans((asked > 0) * self.rows.counts + asked, grain=1000))
-        votes = np.empty(len(order))
-        votes[order] = questions.values
-        return votes
-
 
 @dataclass
 class FastItemKNN(FastUserKNN):
@@ -133,51 +114,3 @@ class FastItemKNN(FastUserKNN):
 
     deterministic = True
     of_items: ClassVar[bool] = True
-
-
-def _joined(first: Rows, second: Rows) -> Rows:
-    """Two matrices of one shape, whose entries lie in different rows, as one."""
-    at = np.repeat(first.starts[1:], second.counts)
-    columns, values = np.insert(first.columns, at, second.columns), np.insert(first.values, at, second.values)
-    return Rows(first.starts + second.starts, columns, values)
-
-
-@kernel(exact=True, inline=True)
-def _weighted_vote(votes: Rows, column: int, similarity: np.ndarray, best: np.ndarray) -> float:
-    """`best` keeps the k largest similarities, falling, and their votes. Ties go to the lower code."""
-    k, found, floor, voters = best.shape[1], 0, 0.0, votes.columns
-    for n in range(np.uint64(votes.starts[column]), np.uint64(votes.starts[column + 1])):
-        weight = similarity[voters[n]]
-        if weight > floor:
-            found = min(found + 1, k)
-            at, one = np.uint64(found - 1), np.uint64(1)
-            while at and best[0, at - one] < weight:
-                best[0, at], best[1, at] = best[0, at - one], best[1, at - one]
-                at -= one
-            best[0, at], best[1, at] = weight, votes.values[n]
-            floor = best[0, k - 1] if found == k else 0.0
-    weights = weighted = 0.0
-    for place in range(found):
-        weights += best[0, place]
-        weighted += best[0, place] * best[1, place]
-    return weighted / weights if found else np.nan
-
-
-@kernel(exact=True)
-def _answer(
-    measure: Measure,
-    rows: Rows,
-    columns: Rows,
-    votes: Rows,
-    questions: Rows,
-    first: int,
-    last: int,
-    sums: np.ndarray,
-    similarity: np.ndarray,
-    best: np.ndarray,
-) -> None:
-    for row in range(first, last):
-        if questions.starts[row] < questions.starts[row + 1]:
-            similarities(measure, rows, row, columns, questions, votes, sums, similarity)
-            for n in range(questions.starts[row], questions.starts[row + 1]):
-                questions.values[n] = _weighted_vote(votes, np.int64(questions.columns[n]), similarity, best)

@@ -5,8 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from bench import Algorithm, Range, Ratings, Role
-from bench.core.parameters import NonNegative
+from bench import Algorithm, NonNegative, Range, Ratings, Role
 from bench.toolkit.biases import Biases
 
 

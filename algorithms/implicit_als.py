@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bench import Range, Ratings
-from bench.core.parameters import Count, NonNegative
+from bench import Count, NonNegative, Range, Ratings
 from bench.toolkit.biases import damped_mean
 from bench.toolkit.factors import FactorModel, as_table, products
 from bench.toolkit.threads import one_blas_thread, thread_limit

@@ -1,13 +1,14 @@
-"""Topor's two collaborative filters, on Surprise's own estimators."""
+"""Topor's two collaborative filters, on Surprise's own estimators.
+
+Surprise reads its similarities one at a time, which is faster from a memoryview than from an array.
+"""
 
 from dataclasses import dataclass
 from typing import Any
 
-from bench import Range, Ratings
-from bench.core.parameters import Count
-
-from ._similarity import all_similarities, moments
-from ._surprise import SurpriseAlgorithm, surprise
+from bench import Count, Range, Ratings
+from bench.toolkit.on_surprise import SurpriseAlgorithm, surprise
+from bench.toolkit.similarity import all_similarities, moments
 
 
 @dataclass
@@ -28,13 +29,14 @@ class UserKNN(SurpriseAlgorithm):
 
     def estimator(self, train: Ratings) -> Any:
         means, spreads = moments(train.users, train.values, train.user_counts, train.spread)
-        scores, n_items = (train.values - means[train.users]) / spreads[train.users], self.n_items
+        scores = (train.values - means[train.users]) / spreads[train.users]
+        n_items = self.n_items
 
         class Euclidean(surprise.KNNWithZScore):
-            def compute_similarities(self) -> Any:
+            def compute_similarities(self) -> memoryview:
                 # Surprise's own guard takes a constant rater's rounding error for a spread.
                 self.means, self.sigmas = means, spreads
-                return all_similarities(train, scores, "euclidean", of_items=False, width=n_items)
+                return all_similarities(train, scores, "euclidean", of_items=False, width=n_items).data
 
         return Euclidean(k=self.k, sim_options={"user_based": True})
 
@@ -56,8 +58,8 @@ class ItemKNN(SurpriseAlgorithm):
 
     def estimator(self, train: Ratings) -> Any:
         class Cosine(surprise.KNNBasic):
-            def compute_similarities(self) -> Any:
-                return all_similarities(train, train.values.copy(), "cosine", of_items=True, width=train.n_users)
+            def compute_similarities(self) -> memoryview:
+                return all_similarities(train, train.values.copy(), "cosine", of_items=True, width=train.n_users).data
 
         return Cosine(k=self.k, sim_options={"user_based": False})
 

@@ -5,12 +5,10 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from bench import Range, Ratings
-from bench.core.parameters import Count, NonNegative
+from bench import Count, NonNegative, Range, Ratings
 from bench.toolkit.biases import Biases, damped_mean
 from bench.toolkit.factors import FactorModel, as_table
-
-from ._spectrum import Filled, is_cheap_in_full, leading_singular
+from bench.toolkit.spectrum import Filled, is_cheap_in_full, leading_singular
 
 _MAX_ENERGY_RANK = 1024
 

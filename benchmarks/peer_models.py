@@ -16,7 +16,7 @@ Stages = tuple[Callable[[], Any], Callable[[Any], Any]]  # fit() gives a model, 
 
 
 def surprise(train: Ratings, test: Ratings, estimator: str, **options: Any) -> Stages:
-    from bench.algorithms._surprise import surprise as library
+    from bench.toolkit.on_surprise import surprise as library
 
     frame = pd.DataFrame({"user": train.users, "item": train.items, "rating": train.values})
     trainset = library.Dataset.load_from_df(frame, library.Reader(rating_scale=train.scale)).build_full_trainset()

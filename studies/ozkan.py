@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from bench import Algorithm, Ratings
 from bench.algorithms.cross_mf import CrossMF
 from bench.algorithms.floors import Baseline
 from bench.algorithms.sgd_mf import SgdMF
-
-from bench import Algorithm, Ratings
 from bench.experiment.progress import Progress
 from bench.metrics.rating_errors import RMSE, rating_errors, settle
 from bench.metrics.statistics import LEVEL, Noise, holm, intervals, paired
@@ -149,7 +149,7 @@ def _effects(evidence: Evidence) -> pd.DataFrame:
             by_split = np.subtract(
                 evidence.rmse_by_split[names[0], stopping], evidence.rmse_by_split[names[1], stopping]
             )
-            luck = Noise.of_mean([by_split], averaged=len(by_split))
+            luck = Noise.of_mean([by_split.tolist()], averaged=len(by_split))
             rows.append((effect, stopping, *paired(RMSE, first[:, 0], second[:, 0], counts, [luck])))
     table = pd.DataFrame(rows, columns=["effect", "stopping", "rmse_change", "low", "high", "p_holm"])
     table["p_holm"] = holm(table["p_holm"].to_numpy())

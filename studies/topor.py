@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+
+from bench import Ratings
 from bench.algorithms.fast_knn import FastItemKNN, FastUserKNN
 from bench.algorithms.floors import GlobalMean
 from bench.algorithms.sgd_mf import SgdMF
 from bench.algorithms.svd import BaselineSVD, EnergySVD
-
-from bench import Ratings
 from bench.data.assemble import sample_users
 from bench.experiment.progress import Progress
 from bench.metrics.rating_errors import rating_errors

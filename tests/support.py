@@ -4,6 +4,7 @@ import io
 import subprocess
 import sys
 import textwrap
+import time
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,10 +12,15 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+import psutil
 
 import bench
 from bench import Ratings
 from bench.cli import main
+from bench.experiment.conduct import conduct
+from bench.experiment.progress import Progress
+from bench.experiment.settings import Settings
+from bench.isolation.reads import Reads
 from bench.metrics.rating_errors import rating_errors
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -98,5 +104,60 @@ def run(*algorithms, **options):
     return bench.run(*algorithms, **{"quiet": True, "timing_budget": 0, **options})
 
 
+class _SameProcess:
+    """Stands in for the isolator."""
+
+    threads = 1
+    surroundings = None
+
+    def call(self, function, arguments, timeout, memory=None):
+        return function(*arguments)
+
+    def close(self):
+        pass
+
+
+def run_here(*algorithms, **options):
+    """A run whose jobs have no processes of their own, for tests that need hundreds."""
+    untracked = SimpleNamespace(finish=lambda: Reads(untracked="ran in the test's process"))
+    settings = Settings.of({"timing_budget": 0, "fresh": True, **options})
+    with (
+        patch("bench.jobs.execute.Tracker", lambda surroundings: untracked),
+        patch("bench.jobs.local.fingerprint", str),
+        patch("gc.freeze"),
+        patch.object(sys, "path", sys.path.copy()),
+    ):
+        return conduct(list(algorithms), settings, _SameProcess(), Progress(quiet=True))
+
+
 def rows(results):
     return results.accuracy.set_index("algorithm")
+
+
+def write(path, text):
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(textwrap.dedent(text))
+    return str(path)
+
+
+def notes(results):
+    return rows(results)["note"].to_dict()
+
+
+def reused(results):
+    return sorted(results.timing.loc[results.timing["reused"].eq(True), "algorithm"])
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def is_gone(process):
+    try:
+        return psutil.Process(getattr(process, "pid", process)).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

@@ -16,6 +16,7 @@ def examples(page):
     return [(language, code) for language, code in blocks if "venv" not in code]  # CI runs the set-up itself
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_examples_run(page, monkeypatch):
     monkeypatch.setitem(sys.modules, "notebook_cell", cell := ModuleType("notebook_cell"))

@@ -36,7 +36,7 @@ def own_source() -> str:
 
     harness = [path for path in sorted(PACKAGE.rglob("*.py")) if path.parent.name not in ("algorithms", "studies")]
     folder = shipped("algorithms")
-    built_in = [folder / f"{stem}.py" for stem in BUILT_IN] + sorted(folder.glob("_[a-z]*.py"))
+    built_in = [folder / f"{stem}.py" for stem in BUILT_IN]
     return digest([path.read_text("utf-8") for path in (*harness, *built_in)])
 
 

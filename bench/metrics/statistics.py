@@ -57,6 +57,9 @@ class Noise(NamedTuple):
     variance: float = 0.0
     freedom: float = 0.0  # 0 where it was not measured
 
+    def margin(self, level: float) -> float:
+        return _margin([self], level)
+
     @classmethod
     def of_mean(cls, groups: Iterable[Sequence[float]], averaged: int) -> "Noise":
         """For a mean of `averaged` draws, from groups of such draws. Each group may have its own level."""

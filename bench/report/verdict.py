@@ -78,5 +78,7 @@ def _unscored_users(board: Board) -> str:
 
 
 def _names(labels: list[str]) -> str:
-    shown = ", ".join(labels[:_MOST_NAMES])
-    return f"{shown} and {len(labels) - _MOST_NAMES} more" if len(labels) > _MOST_NAMES else shown
+    if len(labels) > _MOST_NAMES:
+        labels = [*labels[:_MOST_NAMES], f"{len(labels) - _MOST_NAMES} more"]
+    *others, last = labels
+    return f"{', '.join(others)} and {last}" if others else last

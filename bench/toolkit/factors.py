@@ -1,37 +1,16 @@
 """Models whose prediction is a dot product of a user's row and an item's row."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from bench.core.algorithm import Algorithm
-from bench.core.arrays import offsets
 from bench.core.ratings import Ratings
 from bench.toolkit.kernel import kernel
 from bench.toolkit.lanes import LANES, load, splat, table, total
+from bench.toolkit.rows import checked_codes
 from bench.toolkit.threads import each
 
 # A biased model's rows are (b_u, 1, p_u) and (1, b_i, q_i), so that one product holds every term.
 USER_BIAS, ITEM_BIAS, FIRST_FACTOR = 0, 1, 2
-
-
-class Rows(NamedTuple):
-    """A sparse matrix as kernels take it: row r is entries starts[r] to starts[r + 1]."""
-
-    starts: np.ndarray
-    columns: np.ndarray
-    values: np.ndarray
-
-    @classmethod
-    def of(cls, ratings: Ratings, values: np.ndarray, by_item: bool = False) -> "Rows":
-        if not by_item:
-            return cls(offsets(ratings.user_counts), ratings.items.astype(np.uint32), values)
-        matrix = ratings.matrix(values).tocsc()
-        return cls(matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data)
-
-    @property
-    def counts(self) -> np.ndarray:
-        return np.diff(self.starts)
 
 
 @kernel(inline=True)
@@ -46,13 +25,6 @@ def dot(left: np.ndarray, row: int, right: np.ndarray, other: int) -> float:
 def _products(left: np.ndarray, rows: np.ndarray, right: np.ndarray, others: np.ndarray, out: np.ndarray) -> None:
     for n in range(len(out)):
         out[n] = dot(left, rows[n], right, others[n])
-
-
-def checked_codes(codes: np.ndarray, count: int) -> np.ndarray:
-    """Codes that a kernel may use as indices without looking."""
-    if len(codes) and not 0 <= np.min(codes) <= np.max(codes) < count:
-        raise IndexError(f"codes must lie between 0 and {count - 1}")
-    return np.array(codes, np.uint32)
 
 
 def products(left: np.ndarray, rows: np.ndarray, right: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -1,9 +1,13 @@
 """What every built-in has in common."""
 
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
+from support import make_ratings, predictions, score
+from threadpoolctl import threadpool_limits
+
 from bench.algorithms.als import ALS
 from bench.algorithms.bayes_mf import BayesMF
 from bench.algorithms.cross_mf import CrossMF
@@ -13,10 +17,9 @@ from bench.algorithms.implicit_als import ImplicitALS
 from bench.algorithms.knn import ItemKNN, UserKNN
 from bench.algorithms.sgd_mf import SgdMF
 from bench.algorithms.svd import BaselineSVD, EnergySVD
-from support import make_ratings, predictions, score
-
 from bench.core.parameters import parameters_of
 from bench.testing import checks
+from bench.toolkit import threads
 
 OURS = [ALS, BayesMF, CrossMF, FastItemKNN, FastUserKNN, Baseline, ImplicitALS, SgdMF, BaselineSVD, EnergySVD]
 OTHER_VALUE = {
@@ -46,14 +49,20 @@ def test_each_parameter_changes_the_result(kind, name, ratings):
 
 @pytest.mark.parametrize("kind", OURS)
 def test_results_do_not_depend_on_the_thread_count(kind, monkeypatch):
-    train, test = make_ratings(1500, 150, 0.4).holdout(0)
-    model, found = kind(epochs=4) if "epochs" in parameters_of(kind) else kind(), []
-    if kind is CrossMF:
-        model.batch = 10_000
-    for threads in ("1", "3"):
-        monkeypatch.setenv("BENCH_THREADS", threads)
-        found.append(predictions(model, train, test))
-    np.testing.assert_allclose(*found, atol=1e-9)
+    """The data is large enough to be cut into tasks. The baseline has none, and the SVDs' threads are BLAS's."""
+    train, test = make_ratings(2500, 320, 0.3).holdout(0)
+    model = kind(epochs=3) if "epochs" in parameters_of(kind) else kind()
+    found, helpers = [], Mock(wraps=threads._pool)
+    monkeypatch.setattr(threads, "_pool", helpers)
+    for count in (1, 3):
+        monkeypatch.setenv("BENCH_THREADS", str(count))
+        with threadpool_limits(count):
+            model.fit(train)
+            calls_in_fit = helpers.call_count
+            found.append(model.predict(np.tile(test.users, 25), np.tile(test.items, 25)))
+    assert calls_in_fit or kind not in (ALS, BayesMF, CrossMF, SgdMF)
+    assert helpers.call_count > calls_in_fit or kind is Baseline
+    np.testing.assert_allclose(*found, atol=1e-5 if kind in (BaselineSVD, EnergySVD) else 1e-9)
 
 
 @pytest.mark.parametrize("kind", [k for k in OURS if k is not FastItemKNN])

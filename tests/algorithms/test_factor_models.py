@@ -2,16 +2,19 @@
 
 import numpy as np
 import pytest
+from support import from_rows, make_ratings, predictions, score
+
+from bench.algorithms import bayes_mf, sgd_mf
 from bench.algorithms.als import ALS
 from bench.algorithms.bayes_mf import BayesMF
 from bench.algorithms.cross_mf import CrossMF, Descent
 from bench.algorithms.implicit_als import ImplicitALS
 from bench.algorithms.sgd_mf import SgdMF
-from support import from_rows, make_ratings, predictions, score
-
-from bench.algorithms import _adam, _gibbs, bayes_mf, sgd_mf
-from bench.toolkit.factors import Rows, as_table
+from bench.toolkit import adam as lazy_adam
+from bench.toolkit import gibbs, sgd
+from bench.toolkit.factors import as_table
 from bench.toolkit.lanes import table
+from bench.toolkit.rows import Rows
 
 
 def test_an_sgd_step_is_the_textbook_one():
@@ -29,13 +32,28 @@ def test_an_sgd_step_is_the_textbook_one():
     np.testing.assert_allclose(model.item_rows[:, :2], np.column_stack([[1, 1], bias]), atol=1e-6)
 
 
-def test_an_sgd_epoch_visits_every_rating_once(ratings):
+@pytest.mark.parametrize("threshold", [0, 2**21], ids=["eight blocks", "two blocks"])
+def test_an_sgd_epoch_visits_every_rating_once(ratings, threshold, monkeypatch):
+    monkeypatch.setattr(sgd, "_RATINGS_FOR_EIGHT_BLOCKS", threshold)
     model = SgdMF(rank=1, step=1e-5, regularisation=0)
     model._start(ratings)
     model.user_rows[:, 0] = model.item_rows[:, 1] = 0
     next(model._descend(ratings, learn_items=True))
     expected = np.bincount(ratings.users, (ratings.values - ratings.mean) / ratings.spread)
     np.testing.assert_allclose(model.user_rows[:, 0] / (1e-5 * sgd_mf._BIAS_STEP), expected, atol=0.01)
+    expected = np.bincount(ratings.items, (ratings.values - ratings.mean) / ratings.spread)
+    np.testing.assert_allclose(model.item_rows[:, 1] / (1e-5 * sgd_mf._BIAS_STEP), expected, atol=0.01)
+
+
+def test_sgd_in_eight_blocks_learns_as_well_as_in_two_on_any_threads(monkeypatch):
+    train, test = make_ratings(400, 100).holdout(0)
+    in_two = score(SgdMF(epochs=30), train, test)["rmse"]
+    monkeypatch.setattr(sgd, "_RATINGS_FOR_EIGHT_BLOCKS", 0)
+    in_eight = set()
+    for threads in ("1", "3"):
+        monkeypatch.setenv("BENCH_THREADS", threads)
+        in_eight.add(score(SgdMF(epochs=30), train, test)["rmse"])
+    assert len(in_eight) == 1 and 0 < abs(in_eight.pop() / in_two - 1) < 0.02
 
 
 def test_sgd_without_biases_is_a_plain_product():
@@ -70,7 +88,7 @@ def test_a_gibbs_draw_comes_from_the_exact_conditional(size):
     own_trust, trust, precisions = (rng.uniform(0.5, 2, n).astype(np.float32) for n in (11, 400, size))
     noise, draws, means = (rng.standard_normal((11, size), np.float32), table(11, size + 1), table(11, size + 1))
     for task in bayes_mf._tasks(rows, size, other.shape[1]):
-        _gibbs.draw_rows(rows, other, own_trust, trust, prior, precisions, noise, draws, means, *task)
+        gibbs.draw_rows(rows, other, own_trust, trust, prior, precisions, noise, draws, means, *task)
     for user in range(11):
         items, values = ratings.items[ratings.users == user], ratings.values[ratings.users == user]
         design = np.column_stack([np.ones(len(items)), other[items, 1:size]])
@@ -88,7 +106,7 @@ def test_evidence_without_noise_converges_to_ridge_regression(ratings):
     members = Rows.of(ratings, ratings.values.astype(np.float32), by_item=True)
     misses, effects, priors = as_table(targets), table(40, 8), as_table(np.full((3, 8), [[2], [3], [0]]))
     for _ in range(200):
-        _gibbs.draw_evidence(members, shares, (design**2).sum(axis=0), misses, priors, table(40, 8), effects)
+        gibbs.draw_evidence(members, shares, (design**2).sum(axis=0), misses, priors, table(40, 8), effects)
     expected = np.linalg.solve(2 * design.T @ design + 3 * np.eye(40), 2 * design.T @ targets)
     np.testing.assert_allclose(effects, expected, atol=1e-3)
 
@@ -140,17 +158,17 @@ def test_cross_mf_gradients_match_finite_differences(sigmoid, rank):
 def test_idle_rows_catch_up_to_where_dense_adam_would_have_them():
     rng = np.random.default_rng(0)
     expected = rng.normal(size=(40, 8))
-    adam, mean, square = _adam.Adam.of(as_table(expected), 0.01, 300, plain=False), 0, 0
+    adam, mean, square = lazy_adam.Adam.of(as_table(expected), 0.01, 300, plain=False), 0, 0
     heads, links, distinct = np.full(40, -1, np.int32), np.empty(5, np.int32), np.empty(5, np.uint32)
     for step in range(1, 301):
         rows, slopes = (40 * rng.random(5) ** 3).astype(np.uint32), as_table(rng.normal(size=(5, 8)))
-        touched = distinct[: _adam.chain(rows, 0, heads, links, distinct)]
-        _adam.catch_up(adam, touched, step - 1)
-        _adam.descend(adam, touched, step, _adam.Gradient(heads, links, slopes, 1.0, table(1, 8), np.zeros(40)))
+        touched = distinct[: lazy_adam.chain(rows, 0, heads, links, distinct)]
+        lazy_adam.catch_up(adam, touched, step - 1)
+        lazy_adam.descend(adam, touched, step, lazy_adam.Gradient(heads, links, slopes, 1.0, table(1, 8), np.zeros(40)))
         gradient = np.eye(40)[rows].T @ slopes
         mean, square = 0.9 * mean + 0.1 * gradient, 0.999 * square + 0.001 * gradient**2
         expected -= 0.01 * np.sqrt(1 - 0.999**step) / (1 - 0.9**step) * mean / (np.sqrt(square) + 1e-8)
-    _adam.catch_up(adam, np.arange(40, dtype=np.uint32), 300)
+    lazy_adam.catch_up(adam, np.arange(40, dtype=np.uint32), 300)
     np.testing.assert_allclose(adam.values, expected, atol=1e-4)
 
 

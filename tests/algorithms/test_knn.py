@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from bench.algorithms._surprise import adapt
+from support import dense, from_rows, make_ratings, predictions
+
 from bench.algorithms.fast_knn import FastItemKNN, FastUserKNN
 from bench.algorithms.knn import ItemKNN, UserKNN
-from support import dense, from_rows, make_ratings, predictions
+from bench.plugins.adapters.surprise import adapt
 
 STOCK = {"raw": "KNNBasic", "centred": "KNNWithMeans", "z-score": "KNNWithZScore", "baseline": "KNNBaseline"}
 
@@ -82,3 +83,10 @@ def test_the_full_cosine_takes_missing_cells_as_zero(ratings):
     expected = means + centred @ weights / (~np.isnan(dense(train)) @ weights)
     found = predictions(FastItemKNN(40, "full-cosine", "centred"), train, test)
     np.testing.assert_allclose(found, expected[test.users, test.items], atol=1e-9)
+
+
+@pytest.mark.parametrize("stock", STOCK.values())
+def test_baseline_options_reach_every_stock_filter(stock, ratings):
+    train, test = ratings.holdout(0)
+    plain, damped = (adapt(f"surprise.{stock}")(name="pearson_baseline", reg_u=reg_u) for reg_u in (None, 500))
+    assert not np.allclose(predictions(plain, train, test), predictions(damped, train, test))

@@ -2,6 +2,9 @@
 
 import numpy as np
 import pytest
+from support import score
+
+import bench
 from bench.algorithms.als import ALS
 from bench.algorithms.bayes_mf import BayesMF
 from bench.algorithms.fast_knn import FastItemKNN, FastUserKNN
@@ -9,12 +12,9 @@ from bench.algorithms.floors import Baseline, GlobalMean
 from bench.algorithms.knn import ItemKNN
 from bench.algorithms.sgd_mf import SgdMF
 from bench.algorithms.svd import BaselineSVD, EnergySVD
-from bench.studies.topor import follow_recipe
-from support import score
-
-import bench
 from bench.splits.fixed import pair_files
 from bench.splits.protocol import Protocol
+from bench.studies.topor import follow_recipe
 
 
 @pytest.fixture(scope="module")

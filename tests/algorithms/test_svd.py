@@ -4,10 +4,10 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from bench.algorithms.floors import Baseline
-from bench.algorithms.svd import BaselineSVD, EnergySVD
 from support import dense, make_ratings, predictions
 
+from bench.algorithms.floors import Baseline
+from bench.algorithms.svd import BaselineSVD, EnergySVD
 from bench.data.synthetic import generate
 
 

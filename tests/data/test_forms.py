@@ -17,7 +17,7 @@ from scipy import sparse
 from support import dense, make_ratings, triples
 
 import bench
-from bench.data.readers import text
+from bench.data.formats import text
 
 NAMES = [("user", "item", "rating"), ("userId", "movieId", "score"), ("User-ID", "ISBN", "Book-Rating"), None]
 IDS = [

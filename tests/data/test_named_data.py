@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import cli, start
+from support import cli, start, write
 
 import bench
 from bench import BenchError
@@ -72,6 +72,14 @@ def test_the_data_folder_replaces_the_download_and_is_checked(served, monkeypatc
     kept.write_text("user,item,rating\na,b,1")
     with pytest.raises(BenchError, match="damaged or replaced"):
         bench.load("mine", scale="-20:20")
+
+
+def test_an_unpacked_archive_is_never_cached_as_the_genuine_one(monkeypatch):
+    card("packed", f'file = "packed.zip"\nmember = "packed/r.csv"\nsha256 = "{"0" * 64}"')
+    monkeypatch.setenv("BENCH_DATA_DIR", "store")
+    for count in (1, 2):  # cut short, and then whole
+        write("store/packed/r.csv", "user,item,rating\n" + "".join(f"{user},x,3\n" for user in range(count)))
+        assert len(bench.load("packed")) == count
 
 
 @pytest.mark.parametrize("place", np.linspace(0, 0.999, 12))

@@ -6,22 +6,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from bench.algorithms.als import ALS
-from support import ROOT, cli, from_rows, make_ratings, plugin, rows, run
+from support import cli, from_rows, make_ratings, plugin, rows, run
 
-import bench
-from bench import Algorithm, BenchError, Range
+from bench import Algorithm, BenchError
+from bench.algorithms.als import ALS
 from bench.data.synthetic import generate
 from bench.jobs.job import Inputs, Validation
+from bench.results.files import lists_table
 from bench.splits.protocol import Protocol
 
 
 @dataclass
 class Shifted(Algorithm):
     shift: float = 3.0
-    spare: int = 0
-
-    space = {"shift": Range(-4, 4), "spare": [0, 1]}
 
     def fit(self, train):
         self.value = train.mean + self.shift
@@ -51,11 +48,45 @@ def test_changing_every_hidden_rating_changes_no_prediction(ratings):
     changed = frame.assign(
         rating=frame["rating"].mask(frame.set_index(["user", "item"]).index.isin(hidden), 200 - 9 * frame["rating"])
     )
-    first, second = (run("surprise.SVD", all=True, data=data, fresh=True, tune=2, top=3) for data in (frame, changed))
+    first, second = (
+        run("surprise.SVD", all=True, data=data, fresh=True, tune=2, top=3, good=0, metric="rmse", seeds=1)
+        for data in (frame, changed)
+    )
     assert first.ok and len(first.accuracy) >= 15
     for name in first.accuracy["algorithm"]:
         a, b = first.predictions(name), second.predictions(name)
         assert (a["rating"] != b["rating"]).all() and a["prediction"].equals(b["prediction"]), name
+    assert lists_of(first).equals(lists_of(second))
+
+
+def lists_of(results):
+    return pd.concat(lists_table(results.record, job) for job in sorted(results.record.answers))
+
+
+class Memoiser(Algorithm):
+    """Ranks first whatever it has been asked to predict."""
+
+    asked = set()  # shared by all its fits in a process
+
+    def fit(self, train):
+        self.mean = train.mean
+
+    def predict(self, users, items):
+        self.asked.update(zip(users.tolist(), items.tolist(), strict=True))
+        return np.full(len(users), self.mean)
+
+    def score_items(self, users, n_items):
+        return np.array([[(user, item) in self.asked for item in range(n_items)] for user in users.tolist()])
+
+
+@pytest.mark.parametrize("metric", ["rmse", "ndcg"])
+def test_no_list_depends_on_which_pairs_are_hidden(metric):
+    train, test = make_ratings(150).holdout(0, 0.6)
+    halves = [test.subset(np.arange(len(test)) % 2 == half) for half in (0, 1)]
+    first, second = (run(Memoiser, "als", data=train, test=half, top=5, metric=metric) for half in halves)
+    assert first.ok and lists_of(first).equals(lists_of(second))
+    totals = [[other.total for job in results.record.jobs for other in job.other_seeds] for results in (first, second)]
+    assert metric == "rmse" or max(totals[0], default=0) < 0.5 * train.n_users
 
 
 def test_a_jobs_inputs_hold_no_hidden_value(ratings):
@@ -81,6 +112,7 @@ def test_scores_do_not_depend_on_order_threads_or_jobs(ratings):
     assert second.timing["shared_cores"].all() and not first.timing["shared_cores"].any()
 
 
+@pytest.mark.slow
 def test_60_000_users_skip_surprise_and_run_the_blocked_filter():
     results = run("user-knn", "fast-user-knn", data=generate(60_000, 3000, 1_200_000), test_size=0.002, memory="8GB")
     table = rows(results)
@@ -123,13 +155,6 @@ def test_top_n_adds_a_popularity_floor(ratings):
     assert table.loc["als", "ndcg"] > 1.5 * table.loc["popularity", "ndcg"]
 
 
-def test_tuning_searches_only_what_was_not_set(ratings):
-    results = run(Shifted, Shifted(shift=2), "global-mean", data=ratings, tune=15)
-    jobs = {job["algorithm"]: job for job in results.manifest["jobs"]}
-    assert abs(float(jobs["shifted"]["tuned"]["shift"])) < 1 and jobs["shifted"]["seconds"]["tune"][0] > 0
-    assert list(jobs["shifted:shift=2"]["tuned"]) == ["spare"] and not jobs["global-mean"]["tuned"]
-
-
 def test_instances_and_local_classes_run_and_show_in_a_notebook(ratings):
     class Local(Shifted):
         pass
@@ -142,26 +167,7 @@ def test_instances_and_local_classes_run_and_show_in_a_notebook(ratings):
         run(repeat=3)
 
 
-def test_only_what_changed_runs_again(ratings):
-    def reused(**options):
-        timing = run("a.py", "b.py", "baseline", **{"data": ratings, **options}).timing
-        return sorted(timing.loc[timing["reused"], "algorithm"])
-
-    Path("helper.py").write_text("X = 1")
-    plugin("a"), plugin("b", fit="__import__('helper')")
-    assert reused() == [] and reused() == ["a", "b", "baseline"]
-    plugin("a", fit="self.mean += 1")
-    assert reused() == ["b", "baseline"]
-    Path("helper.py").write_text("X = 2")
-    assert reused() == ["a", "baseline"]
-    assert reused(fresh=True) == reused(seed=1) == reused(threads=7) == reused(data=make_ratings(seed=1)) == []
-
-
-def test_a_format_1_folder_opens_whole():
-    folder = ROOT / "tests/fixtures/format-1"
-    results, stored = bench.open_run(folder), pd.read_csv(folder / "accuracy.csv")
-    assert set(stored["status"]) == {"ok", "skipped", "failed"}
-    for column in ("rmse", "mae", "coverage", "ndcg", "delta_rmse"):
-        np.testing.assert_allclose(results.accuracy[column], stored[column], rtol=1e-8)
-    np.testing.assert_allclose(results.timing["fit_s"], pd.read_csv(folder / "timing.csv")["fit_s"], rtol=1e-8)
-    assert cli("report", folder, "--out", "again").status == 0 and bench.compare(folder, folder).ok
+def test_a_recorded_nan_leaves_valid_json(ratings):
+    run(plugin("odd", fit="self.record(x=float('nan'), y=np.float32('inf'), z=np.int8(3))"), data=ratings, out="out")
+    document = json.loads(Path("out/run.json").read_text(), parse_constant=pytest.fail)
+    assert document["jobs"][0]["recorded"] == {"x": "nan", "y": "inf", "z": 3}

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 import psutil
 import pytest
-from support import make_ratings, plugin, run
+from support import ROOT, make_ratings, notes, plugin, run
 
 distributed = pytest.importorskip("distributed")
 
@@ -26,7 +26,7 @@ def cluster(tmp_path_factory):
 
     processes = [
         launch("scheduler", "--port", "0"),
-        *(launch("worker", "--no-nanny", "--nthreads", "1") for _ in range(2)),
+        *(launch("worker", "--no-nanny", "--nthreads", "1", "--memory-limit", "0") for _ in range(2)),
     ]
     try:
         with distributed.Client(scheduler_file=str(home / "scheduler.json"), timeout=60) as client:
@@ -38,6 +38,7 @@ def cluster(tmp_path_factory):
             process.wait()
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_local_scores_though_a_worker_is_lost(cluster):
     (address, workers), marker = cluster, Path("running").resolve()
     Path("helper.py").write_text("SHIFT = 0.5")
@@ -61,3 +62,19 @@ def test_a_cluster_gives_the_local_scores_though_a_worker_is_lost(cluster):
     assert len(killed) == 1
     pd.testing.assert_frame_equal(local.accuracy, remote.accuracy, atol=1e-6)
     assert (remote.timing.dropna(subset="fit_s")["host"] != "").all()
+
+
+@pytest.mark.slow
+def test_a_cluster_reuses_a_job_only_while_what_it_read_there_stands(cluster, ratings):
+    shift = Path("shift.txt").resolve()
+    reader = plugin("reader", fit=f"self.record(x=open({str(shift)!r}).read())")
+    found = []
+    for text in "112":
+        shift.write_text(text)
+        found.append(notes(run(reader, data=ratings, cluster=cluster[0]))["reader"])
+    assert found == ["x=1", "x=1; reused", "x=2"]
+
+
+def test_the_documented_worker_has_no_memory_limit_of_dasks():
+    """Dask would give a worker of one thread the memory of one core."""
+    assert "--nthreads 1 --memory-limit 0" in (ROOT / "docs/running.md").read_text()

@@ -2,12 +2,13 @@
 
 import os
 import signal
-import time
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
-from support import cli, plugin, rows, run, start
+from support import cli, is_gone, plugin, rows, run, start, wait_for
 
 FAULTS = {
     "raises": ({"fit": "1 / 0"}, "ZeroDivisionError: division by zero (raises.py, line 11)"),
@@ -36,6 +37,7 @@ HARMLESS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("start_method", ["default", "spawn"])
 def test_each_fault_gets_its_own_row(ratings, start_method, monkeypatch):
     monkeypatch.setenv("BENCH_START", start_method)
@@ -64,20 +66,14 @@ def test_imports_stay_off_the_clock(ratings):
     assert rows(results).loc["lazy", "note"] == "warm=True"
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+def test_imports_stay_off_the_clock_for_a_model_that_needs_times(ratings):
+    Path("slow_import.py").write_text("")
+    fit = "train.times.max(); was = 'slow_import' in sys.modules; import slow_import; self.record(warm=was)"
+    timed = replace(ratings, times=np.arange(len(ratings), dtype=float))
+    assert rows(run(plugin("lazy", fit=fit), data=timed)).loc["lazy", "note"] == "warm=True"
 
 
-def is_gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
-
-
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 @pytest.mark.parametrize("start_method", ["default", "spawn"])
 @pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])

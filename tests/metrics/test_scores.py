@@ -2,10 +2,10 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from bench.algorithms.floors import Popularity
 from scipy import stats
 
 from bench import Ratings
+from bench.algorithms.floors import Popularity
 from bench.jobs.job import Inputs
 from bench.jobs.top_items import best_of, top_items
 from bench.metrics.metric import Answer, Truth, metric_named
@@ -20,12 +20,14 @@ def population(rng, users, algorithms=1):
     return levels * rng.chisquare(counts[:, None], (users, algorithms)), counts
 
 
+@pytest.mark.slow
 def test_intervals_cover_about_95_percent():
     rng = np.random.default_rng(0)
     bounds = np.array([intervals(*population(rng, 120))[:, 0] for _ in range(500)])
     assert 0.92 <= np.mean((bounds[:, 0] <= 1) & (bounds[:, 1] >= 1)) <= 0.98
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithms", [2, 6])
 def test_equal_algorithms_are_told_apart_5_percent_of_the_time_at_most(algorithms):
     rng = np.random.default_rng(0)
@@ -69,6 +71,7 @@ def test_lists_skip_revealed_items_and_break_ties_evenly():
     assert best_of(scores, np.array([0]), 50, rng).tolist()[-1] == 4
 
 
+@pytest.mark.slow
 def test_top_n_over_10_000_users_and_100_000_items_stays_small():
     users = np.arange(10_000)
     train, model = (Ratings(users, users * 10, np.ones(10_000), users, np.arange(100_000), (0, 1)), Popularity())

@@ -1,9 +1,9 @@
 from pathlib import Path
 
 import pytest
-from bench.algorithms.svd import EnergySVD
 from support import cli, plugin, rows, run
 
+from bench.algorithms.svd import EnergySVD
 from bench.core.algorithm import name_of
 
 
@@ -51,6 +51,7 @@ def test_all_finds_folders_and_entry_points_and_survives_broken_ones(ratings, mo
         ("refit-forgets", {"fit": "self.fits = getattr(self, 'fits', 0) + 1; self.mean += self.fits"}),
         ("order-invariance", {"predict": "return np.sort(items)"}),
         ("subset-invariance", {"predict": "return items - items.mean()"}),
+        ("predict-changes-nothing", {"predict": "self.mean += 0.1; return np.full(len(users), self.mean)"}),
         ("unseen-users-and-items", {"fit": "self.of = np.bincount(train.items)", "predict": "return self.of[items]"}),
         ("zero-and-negative-ratings", {"fit": "self.mean = np.log(train.values).mean()"}),
         ("learns-an-easy-problem", {}),

@@ -8,7 +8,6 @@ from support import from_rows, make_ratings, triples
 
 import bench
 from bench import BenchError
-from bench.core.arrays import stable_order
 from bench.results.record import SplitRecord
 from bench.splits.fixed import pair_files
 from bench.splits.protocol import Protocol
@@ -91,11 +90,6 @@ def test_a_pair_in_both_files_is_a_leak():
 def test_codes_cover_ids_that_only_the_test_file_has():
     train, test = pair_files(from_rows(("b", "x", 1), ("b", "z", 2)), from_rows(("a", "y", 5)))
     assert (train.n_users, train.n_items, triples(test)) == (2, 3, [("a", "y", 5)])
-
-
-@given(st.lists(st.integers(0, 2**62) | st.integers(0, 3)))
-def test_stable_order_is_a_stable_argsort(keys):
-    assert stable_order(np.array(keys, np.int64)).tolist() == sorted(range(len(keys)), key=keys.__getitem__)
 
 
 def test_ids_written_with_a_point_in_one_file_only_are_refused():

@@ -2,12 +2,13 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from bench.studies._findings import Findings
 from support import cli
 
 from bench.report.page import Page
+from bench.studies._findings import Findings
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "plots"), [("topor", 6), ("ozkan", 3)])
 def test_on_other_data_a_study_runs_and_claims_nothing(name, plots, csv):
     assert cli("study", name, "--data", csv, "--samples", 2, "--out", "out").status == 0
@@ -24,6 +25,7 @@ def test_verdicts_follow_the_figures():
     assert found.claims_table()["verdict"].tolist() == ["reproduced"] * 2 + ["outside the range"] * 2
 
 
+@pytest.mark.slow
 def test_topors_figures_are_reproduced_and_his_conclusion_is_not(real_data):
     assert cli("study", "topor", "--out", "out").status == 0
     verdicts = pd.read_csv("out/claims.csv").set_index("claim")["verdict"]

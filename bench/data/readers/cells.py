@@ -27,6 +27,11 @@ def number_in(cell: str) -> float | None:
     return float(plain) if re.match(_NUMBER, plain) else None
 
 
+def is_word(cell: str) -> bool:
+    """Neither a number nor a blank, and so no rating."""
+    return number_in(cell) is None and not is_blank(cell)
+
+
 def distinct(column: pa.Array) -> tuple[pa.Array, np.ndarray]:
     """A column's distinct cells, as trimmed text unless they are numbers or dates, and each row's index into them."""
     if pa.types.is_dictionary(column.type):

@@ -1,49 +1,82 @@
 """Long tables: one rating a row."""
 
 import numpy as np
+import pyarrow as pa
 
 from bench.core.errors import BenchError, counted
 from bench.core.ratings import Origin
 from bench.data.assemble import RawRatings
 from bench.data.options import ReadOptions
 from bench.data.readers.cells import Ids, Values
-from bench.data.readers.layout import ROLES, Layout
-from bench.data.readers.table import Table
+from bench.data.readers.head import Layout
+from bench.data.readers.names import ROLES
+from bench.data.readers.table import Batch, Table
 from bench.data.readers.times import Times
 
 
 def read_long(table: Table, layout: Layout, options: ReadOptions) -> RawRatings:
-    ids, reader, times = (Ids(), Ids()), Values(options), Times(options.dates)
-    parts, unrated = [], 0
-    for columns, line in table.body(layout.first_line, layout.width, layout.columns):
-        values = reader.read(columns[2], table.places(line))
-        read = [side.read(column) for side, column in zip(ids, columns, strict=False)]
-        rated = ~np.isnan(values)
-        unrated += int((~rated & ~(read[0][2] & read[1][2])).sum())
-        for role, side, (labels, index, empty) in zip(ROLES, ids, read, strict=False):
-            if (nameless := empty & rated).any():
-                raise BenchError(f"{table.place(line(int(nameless.argmax())))}: a rating has no {role}")
-            side.add(labels, index[rated])
-        parts.append(values[rated])
-        if len(columns) > 3 and rated.any():
-            times.add(columns[3].filter(rated), table.places(line, np.flatnonzero(rated)))
-    if not sum(map(len, parts)):
-        raise BenchError(f"{table.name} holds no ratings")
-    values = np.concatenate(parts)
-    del parts
-    reader.check_whole(values)
-    (users, user_ids), (items, item_ids), seconds = ids[0].finish(), ids[1].finish(), times.finish()
+    collected = _Collected(table, options)
+    for batch in table.body(layout.first_line, layout.width, layout.columns):
+        collected.add(batch)
+    values = collected.all_values()
+    users, user_ids = collected.users.finish()
+    items, item_ids = collected.items.finish()
+    seconds = collected.times.finish()
     if layout.by_position and options.scale is None:
         _check_third_is_rating(table, values, min(len(user_ids), len(item_ids)))
-    names = [layout.header[column] if layout.header else f"column {column + 1}" for column in layout.columns]
-    described = ", ".join(
-        name if name == role else f"{role} = {name}" for role, name in zip(ROLES, names, strict=False)
-    )
-    unused = sum(map(bool, layout.header or table.head[-1].cells)) - len(names)
-    set_aside = ((unrated, "row(s) with no rating"), (unused, "other column(s)"))
-    notes = tuple(counted(number, noun) for number, noun in set_aside if number > 0)
-    origin = Origin(table.name, f"long table ({described})", notes, time_problem=times.problem)
+    unused = sum(map(bool, layout.header or table.head[-1].cells)) - len(layout.columns)
+    set_aside = {"row(s) with no rating": collected.unrated, "other column(s)": unused}
+    notes = tuple(counted(number, noun) for noun, number in set_aside.items() if number > 0)
+    origin = Origin(table.name, f"long table ({_described(layout)})", notes, time_problem=collected.times.problem)
     return RawRatings(users, items, values, user_ids, item_ids, (0, 0), seconds, origin)
+
+
+class _Collected:
+    """The rows so far that have a rating."""
+
+    def __init__(self, table: Table, options: ReadOptions):
+        self.table = table
+        self.users, self.items = Ids(), Ids()
+        self.reader = Values(options)
+        self.values: list[np.ndarray] = []
+        self.times = Times(options.dates)
+        self.unrated = 0
+
+    def add(self, batch: Batch) -> None:
+        user_cells, item_cells, rating_cells, *time_cells = batch.columns
+        values = self.reader.read(rating_cells, self.table.places(batch.line))
+        rated = ~np.isnan(values)
+        has_no_user = self._add_ids(self.users, user_cells, rated, "user", batch)
+        has_no_item = self._add_ids(self.items, item_cells, rated, "item", batch)
+        is_empty_row = has_no_user & has_no_item
+        self.unrated += int((~rated & ~is_empty_row).sum())
+        self.values.append(values[rated])
+        if time_cells and rated.any():
+            self.times.add(time_cells[0].filter(rated), self.table.places(batch.line, np.flatnonzero(rated)))
+
+    def _add_ids(self, ids: Ids, cells: pa.Array, rated: np.ndarray, role: str, batch: Batch) -> np.ndarray:
+        """Returns which cells are empty."""
+        labels, index, is_empty = ids.read(cells)
+        if (nameless := is_empty & rated).any():
+            raise BenchError(f"{self.table.place(batch.line(int(nameless.argmax())))}: a rating has no {role}")
+        ids.add(labels, index[rated])
+        return is_empty
+
+    def all_values(self) -> np.ndarray:
+        if not any(map(len, self.values)):
+            raise BenchError(f"{self.table.name} holds no ratings")
+        values = np.concatenate(self.values)
+        self.values.clear()
+        self.reader.check_whole(values)
+        return values
+
+
+def _described(layout: Layout) -> str:
+    parts = []
+    for role, column in zip(ROLES, layout.columns, strict=False):
+        name = layout.header[column] if layout.header else f"column {column + 1}"
+        parts.append(name if name == role else f"{role} = {name}")
+    return ", ".join(parts)
 
 
 def _check_third_is_rating(table: Table, values: np.ndarray, fewest_ids: int) -> None:

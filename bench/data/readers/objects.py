@@ -1,8 +1,8 @@
-"""Typed input: Parquet, DataFrames, and NumPy and SciPy matrices."""
+"""Ratings in memory: DataFrames, and NumPy and SciPy matrices."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,13 +10,11 @@ import pyarrow as pa
 from bench.core.errors import BenchError
 from bench.core.ratings import Ratings
 from bench.data.options import ReadOptions
-from bench.data.readers.layout import role_of
 from bench.data.readers.limits import check_limit
+from bench.data.readers.names import role_of
 from bench.data.readers.read import read_table
-from bench.data.readers.sheets import as_text
-from bench.data.readers.table import Batch, Row, Table
-
-_BATCH_CELLS, _HEAD_ROWS = 2**22, 20
+from bench.data.readers.table import Table
+from bench.data.readers.typed import BATCH_CELLS, as_text, typed_table
 
 
 def read_object(source: Any, options: ReadOptions) -> Ratings:
@@ -63,13 +61,13 @@ def _frame_table(frame: Any, name: str, labelled: bool = False) -> Table:
     labels = [label[-1] if isinstance(label, tuple) else label for label in frame.columns]
     names = [*(frame.index.names[level] for level in levels), *labels]
     columns = [_arrow_column(column) for column in series]
-    step = max(1, _BATCH_CELLS // max(1, len(columns)))
+    step = max(1, BATCH_CELLS // max(1, len(columns)))
 
     def batches(wanted: Sequence[int]) -> Iterator[list[pa.Array]]:
         for start in range(0, len(frame), step):
             yield [columns[column].slice(start, step) for column in wanted]
 
-    table = _typed_table(name, "in memory", [as_text(label) for label in names], batches, len(frame))
+    table = typed_table(name, "in memory", [as_text(label) for label in names], batches, len(frame))
     if _is_bare(frame) and not labelled:
         table.head, table.has_header = table.head[1:], False
     return table
@@ -81,39 +79,3 @@ def _arrow_column(column: Any) -> pa.Array:
     except (pa.ArrowException, OverflowError, TypeError):  # mixed types
         array = pa.array([as_text(cell) for cell in column], mask=np.asarray(column.isna()))
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
-
-
-def parquet_table(stream: IO[bytes], name: str) -> Table:
-    from pyarrow.parquet import ParquetFile
-
-    file = ParquetFile(stream)
-    groups = range(file.num_row_groups)
-    check_limit("rows", file.metadata.num_rows, name)
-    check_limit("unpacked bytes", sum(file.metadata.row_group(n).total_byte_size for n in groups), name)
-    # pandas stores its index last, and a labelled matrix needs it first.
-    index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
-    names = sorted(file.schema_arrow.names, key=lambda column: column not in index)
-
-    def batches(wanted: Sequence[int]) -> Iterator[list[pa.Array]]:
-        chosen = [names[column] for column in wanted]
-        for batch in file.iter_batches(max(1, _BATCH_CELLS // len(names)), columns=chosen):
-            yield [batch.column(column) for column in chosen]
-
-    shown = ["" if column.startswith("__index_level_") else column for column in names]
-    return _typed_table(name, "Parquet", shown, batches, file.metadata.num_rows)
-
-
-def _typed_table(
-    name: str, form: str, names: list[str], batches: Callable[[Sequence[int]], Iterable[list[pa.Array]]], rows: int
-) -> Table:
-    check_limit("rows", rows, name)
-    start = [column[:_HEAD_ROWS].to_pylist() for column in next(iter(batches(range(len(names)))), [])]
-    head = [Row(line, [as_text(cell) for cell in cells]) for line, cells in enumerate(zip(*start, strict=True), 1)]
-
-    def body(first_line: int, width: int, wanted: Sequence[int]) -> Iterator[Batch]:
-        line = 1
-        for columns in batches(wanted):
-            yield Batch(columns, line.__add__)
-            line += len(columns[0])
-
-    return Table(name, form, [Row(0, [label.strip() for label in names]), *head], body, rows, "row", has_header=True)

@@ -12,7 +12,8 @@ from bench.core.ratings import Origin
 from bench.data.assemble import RawRatings
 from bench.data.options import ReadOptions
 from bench.data.readers.cells import Ids, Place, Values
-from bench.data.readers.layout import JESTER_MISSING, Layout
+from bench.data.readers.head import Layout
+from bench.data.readers.layout import JESTER_MISSING
 from bench.data.readers.limits import check_limit
 from bench.data.readers.table import Table
 

@@ -16,6 +16,7 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from bench.core.errors import BenchError, one_line
+from bench.data.readers.files import FileFormat, OpenFile
 from bench.data.readers.limits import check_limit
 from bench.data.readers.table import HEAD_ROWS, Batch, Row, Table
 
@@ -25,7 +26,8 @@ _UNIT_SEPARATOR = "\x1f"  # stands in for "::", as parsers take a single charact
 _FORMS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", _UNIT_SEPARATOR: "::", " ": "spaces"}
 
 
-def text_table(stream: IO[bytes], name: str) -> Table:
+def _table(file: OpenFile) -> Table:
+    stream, name = file.stream, file.name
     lines, sample = _survey(stream, name)
     encoding = chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=len(sample) + 1)["encoding"]
     if encoding is None:
@@ -169,3 +171,6 @@ class _Text:
                 raise BenchError(f"{self.name}, line {number}: {len(cells)} cells where {width} belong: {shown!r}")
         columns = [pa.array([row.cells[column] for row in rows], pa.string()) for column in wanted]
         return Batch(columns, lambda index: rows[index].line)
+
+
+TEXT = FileFormat(lambda file: True, _table, damage=(UnicodeError,), turn=2)

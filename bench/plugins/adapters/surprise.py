@@ -1,26 +1,17 @@
-"""Surprise's estimators behind the Algorithm interface. `adapt` serves the names `surprise.<Class>`."""
+"""`surprise.<Class>`: any of Surprise's estimators, as it comes."""
 
 import inspect
-import os
-import tempfile
-from abc import abstractmethod
-from collections import defaultdict
 from dataclasses import asdict, field, make_dataclass
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 
-from bench import Algorithm, Range, Ratings
+from bench.core.algorithm import Algorithm
 from bench.core.errors import unknown
-from bench.core.parameters import Count, NonNegative
-from bench.toolkit.factors import Rows
+from bench.core.parameters import Count, NonNegative, Range
+from bench.core.ratings import Ratings
+from bench.toolkit.on_surprise import SurpriseAlgorithm, surprise
 
-# On import Surprise creates this folder, by default in the home directory. Nothing is put in it.
-os.environ.setdefault("SURPRISE_DATA_FOLDER", tempfile.gettempdir())
-
-import surprise
-
-_BYTES_PER_RATING = 300  # two lists of tuples of Python numbers
 _BYTES_PER_PAIR = {"msd": 24, "cosine": 40, "pearson": 56, "pearson_baseline": 40}
 # Surprise ignores a misspelt key in its option dictionaries, so each key is a checked parameter here.
 _OPTIONS: dict[str, dict[str, Any]] = {
@@ -66,40 +57,6 @@ _SPACES: dict[str, dict[str, Any]] = {
     "KNNBaseline": _FILTER_SPACE | _BIAS_SPACE,
     "CoClustering": {"n_cltr_u": Range(1, 12), "n_cltr_i": Range(1, 12)},
 }
-
-
-class SurpriseAlgorithm(Algorithm):
-    @abstractmethod
-    def estimator(self, train: Ratings) -> Any:
-        """An unfitted Surprise estimator. Its inner ids will be the codes of `train`."""
-
-    def fit(self, train: Ratings) -> None:
-        rated = train.compact()
-        users, items = np.flatnonzero(train.user_counts).tolist(), np.flatnonzero(train.item_counts).tolist()
-        inner_users, inner_items = ({code: inner for inner, code in enumerate(codes)} for codes in (users, items))
-        by_user, by_item = (_lists(Rows.of(rated, rated.values, by_item)) for by_item in (False, True))
-        sizes = len(users), len(items), len(train)
-        self.model = self.estimator(rated)
-        np.random.seed(self.seed % 2**32)  # NormalPredictor draws from NumPy's global state
-        self.model.fit(surprise.Trainset(by_user, by_item, *sizes, train.scale, inner_users, inner_items))
-
-    def predict(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        estimates, lonely = np.empty(len(users)), 0
-        for n, pair in enumerate(zip(users.tolist(), items.tolist(), strict=True)):
-            answer = self.model.predict(*pair, clip=False)  # its clipping turns NaN into the top rating
-            estimates[n] = np.nan if answer.details["was_impossible"] else answer.est
-            lonely += answer.details.get("actual_k") == 0
-        if lonely:
-            self.record(empty_neighbourhoods=lonely)
-        return estimates
-
-    def memory(self, train: Ratings) -> float:
-        return _BYTES_PER_RATING * len(train)
-
-
-def _lists(rows: Rows) -> defaultdict[int, list[tuple[int, float]]]:
-    entries, starts = (list(zip(rows.columns.tolist(), rows.values.tolist(), strict=True)), rows.starts.tolist())
-    return defaultdict(list, {row: entries[starts[row] : starts[row + 1]] for row in range(len(starts) - 1)})
 
 
 class _Stock(SurpriseAlgorithm):

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, aslinearoperator, eigsh
 
-from bench import Ratings
+from bench.core.ratings import Ratings
 
 _EXACT_SIDE = 300
 _BLOCK_CELLS = 2**22

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bench.toolkit.factors import Rows
 from bench.toolkit.kernel import kernel
 from bench.toolkit.lanes import LANES, load, load_one, prefetch, root, splat, store, total
+from bench.toolkit.rows import Rows
 
 GATHERED = 128
 

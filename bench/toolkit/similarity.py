@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from bench import Ratings
+from bench.core.ratings import Ratings
 from bench.toolkit.biases import damped_mean
-from bench.toolkit.factors import Rows
 from bench.toolkit.kernel import kernel
+from bench.toolkit.rows import Rows
 from bench.toolkit.threads import each, spans
 
 Similarity = Literal["euclidean", "msd", "cosine", "pearson", "full-cosine"]

@@ -5,25 +5,35 @@ import re
 import zipfile
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import IO, Any
+from typing import Any
 
 import pyarrow as pa
-from python_calamine import CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook
 
 from bench.core.errors import BenchError, unknown
+from bench.data.formats.zipped import holds_any, is_zip
+from bench.data.readers.files import FileFormat, OpenFile
 from bench.data.readers.limits import LIMITS, check_limit
 from bench.data.readers.table import HEAD_ROWS, Batch, Row, Table
+from bench.data.readers.typed import as_text
 
 
-def sheet_table(stream: IO[bytes], name: str, member: str | None, archive: zipfile.ZipFile | None = None) -> Table:
-    if archive:
-        _check_extent(archive, name)
+def _is_workbook(file: OpenFile) -> bool:
+    if holds_any(file, "xl/workbook.bin", "content.xml"):
+        raise BenchError(f"{file.name} is an .ods or .xlsb workbook; save it as .xlsx or CSV")
+    return file.starts_with(b"\xd0\xcf\x11\xe0") or holds_any(file, "xl/workbook.xml")
+
+
+def _table(file: OpenFile) -> Table:
+    stream, name = file.stream, file.name
+    if is_zip(file):
+        _check_extent(zipfile.ZipFile(stream), name)
     stream.seek(0)
     content = stream.read(LIMITS["unpacked workbook bytes"] + 1)
     check_limit("unpacked workbook bytes", len(content), name)
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        title = _choose_sheet(workbook, name, member)
+        title = _choose_sheet(workbook, name, file.member)
         sheet = workbook.get_sheet_by_name(title, load_merged_cells=False)
         check_limit("workbook cells", sheet.total_height * sheet.total_width, name)
         rows = sheet.to_python(skip_empty_area=False)
@@ -69,14 +79,10 @@ def _choose_sheet(workbook: CalamineWorkbook, name: str, member: str | None) -> 
     return titles[0]
 
 
-def as_text(cell: Any) -> str:
-    """A typed cell as a spreadsheet shows it: 7, not 7.0."""
-    if cell is None:
-        return ""
-    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
-
-
 def _column(cells: Sequence[Any]) -> pa.Array:
     if {*map(type, cells)} == {float}:
         return pa.array(cells, pa.float64())
     return pa.array([as_text(cell) for cell in cells], pa.string())
+
+
+WORKBOOK = FileFormat(_is_workbook, _table, damage=(CalamineError,))

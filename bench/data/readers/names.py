@@ -1,0 +1,41 @@
+"""What a column's name says of its role."""
+
+import re
+
+ROLES = ("user", "item", "rating", "timestamp")
+NEEDED_ROLES = frozenset(ROLES[:3])
+# Within a role, earlier names win: movieId over title, rating over score.
+_NAMES = {
+    "user": "user u uid usr customer cust reviewer rater member person profile reader visitor username",
+    "item": "item i iid movie isbn book product joke asin parentasin anime business recipe game beer song track "
+    "artist film app article hotel place restaurant title",
+    "rating": "rating r ratings bookrating userrating movierating rate score stars star overall reviewscore "
+    "reviewoverall grade vote value",
+    "timestamp": "timestamp ts time date datetime unixreviewtime ratedat createdat ratingdate reviewtime",
+}
+_MEANINGS = {name: (role, rank) for role, names in _NAMES.items() for rank, name in enumerate(names.split())}
+
+
+def role_of(name: str) -> str | None:
+    return _meaning(name)[0]
+
+
+def rank_of(name: str) -> int:
+    """0 for the name that says its role most surely."""
+    return _meaning(name)[1]
+
+
+def roles_among(names: list[str]) -> set[str]:
+    return {role for role in map(role_of, names) if role}
+
+
+def is_corner(name: str) -> bool:
+    """Whether it could head the labels of a matrix's rows."""
+    return name.lower() in ("", "id", "name", "unnamed: 0") or role_of(name) in ("user", "item")
+
+
+def _meaning(name: str) -> tuple[str | None, int]:
+    without_type = name.lower().split(":")[0]  # RecBole writes user_id:token
+    plain = re.sub(r"[^a-z0-9]", "", without_type)
+    without_id = re.sub(r"^id|(id|idx|index)$", "", plain)
+    return _MEANINGS.get(plain) or _MEANINGS.get(without_id) or (None, 0)

@@ -1,0 +1,24 @@
+"""The built-ins use `bench` and its toolkit alone, and whatever they use is documented."""
+
+import ast
+
+import pytest
+from support import ROOT
+
+import bench
+from bench.algorithms import BUILT_IN
+
+
+@pytest.mark.parametrize("stem", BUILT_IN)
+def test_a_built_in_imports_only_what_is_public(stem):
+    manual = (ROOT / "docs/toolkit.md").read_text()
+    nodes = list(ast.walk(ast.parse((ROOT / f"algorithms/{stem}.py").read_text())))
+    imports = [node for node in nodes if isinstance(node, ast.ImportFrom)]
+    assert not any(node.level for node in imports)
+    for node in (node for node in imports if node.module.startswith("bench")):
+        names = {alias.name for alias in node.names}
+        if node.module == "bench":
+            assert names <= set(bench.__all__)
+        else:
+            assert node.module.startswith("bench.toolkit.") and "kernel" not in names
+            assert [name for name in names if f"`{name}" not in manual] == []
