@@ -256,6 +256,8 @@ def _as_lists(table: pd.DataFrame, name: str, hidden: Hidden, top: int) -> np.nd
     lengths = np.bincount(users, minlength=len(hidden.user_ids))
     fault = f"{name} does not hold one list for each user"
     _require(((places >= 0) & (places < lengths[users])).all() and lengths.max() <= top, fault)
+    # A user's hidden items, at the least, were there to be listed.
+    _require((lengths >= np.bincount(hidden.users).clip(max=top)).all(), fault)
     lists = np.full((len(lengths), lengths.max()), NO_ITEM, np.int32)
     lists[users, places] = items
     _require(len(table) == (lists != NO_ITEM).sum() and not table.duplicated(["user", "item"]).any(), fault)

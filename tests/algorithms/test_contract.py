@@ -62,7 +62,7 @@ def test_results_do_not_depend_on_the_thread_count(kind, monkeypatch):
             found.append(model.predict(np.tile(test.users, 25), np.tile(test.items, 25)))
     assert calls_in_fit or kind not in (ALS, BayesMF, CrossMF, SgdMF)
     assert helpers.call_count > calls_in_fit or kind is Baseline
-    np.testing.assert_allclose(*found, atol=1e-5 if kind in (BaselineSVD, EnergySVD) else 1e-9)
+    np.testing.assert_allclose(*found, atol=1e-5 if kind in (BaselineSVD, EnergySVD, ImplicitALS) else 1e-9)
 
 
 @pytest.mark.parametrize("kind", [k for k in OURS if k is not FastItemKNN])

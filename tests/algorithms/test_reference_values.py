@@ -40,11 +40,13 @@ def test_reference_values_hold(fixed_split, model, rmse, mae):
     assert (found["rmse"], found["mae"]) == pytest.approx((rmse, mae), abs=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "bound"), [(BaselineSVD(), 4.47), (SgdMF(), 4.43), (ALS(), 4.43), (BayesMF(), 4.37)])
 def test_strong_baselines_reach_their_bounds(fixed_split, model, bound):
     assert score(model, *fixed_split)["rmse"] <= bound
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["given", "random"])
 def test_defaults_beat_the_baseline_on_movielens(real_data, kind):
     splits = list(Protocol(kind, folds=5).splits(bench.load("ml-latest-small")))
@@ -53,6 +55,7 @@ def test_defaults_beat_the_baseline_on_movielens(real_data, kind):
     assert max(others) < floor
 
 
+@pytest.mark.slow
 def test_topors_recipe_on_all_of_part_three(real_data):
     ratings = bench.load("jester-3")
     assert (ratings.n_users, len(ratings)) == (24_938, 616_912)

@@ -92,6 +92,7 @@ def test_a_damaged_cache_is_built_again(served, ratings, place):
         assert bench.load("mine").checksum == ratings.checksum
 
 
+@pytest.mark.slow
 def test_two_processes_may_fill_one_cache(served):
     both = [start("describe", "mine", "--out", name) for name in "ab"]
     assert [(process.communicate(), process.returncode)[1] for process in both] == [0, 0]
@@ -128,6 +129,7 @@ def test_synthetic_ratings_are_seeded_skewed_and_labelled():
     assert "synthetic;" in repr(ratings)
 
 
+@pytest.mark.slow
 def test_all_of_jester(real_data):
     ratings = bench.load("jester")
     assert (ratings.n_users, ratings.n_items, len(ratings), ratings.scale) == (73_421, 100, 4_136_360, (-10, 10))

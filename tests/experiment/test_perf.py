@@ -50,6 +50,7 @@ def test_a_missing_baseline_is_an_error(measured):
     assert done.status == 2 and "no baseline" in done.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "flags", "status"), [("benchmark(int); 1 / 0", "", 1), ("benchmark(int)", "--benchmark-disable", 2)]
 )
@@ -67,6 +68,7 @@ def test_a_rise_in_rmse_must_be_more_than_the_seeds_luck(measured, later, status
     assert cli("perf", "check").status == status
 
 
+@pytest.mark.slow
 def test_a_suite_outside_the_working_folder_is_measured_again(tmp_path_factory, capfd):
     """A second look names each test by the id that pytest gave it."""
     folder = tmp_path_factory.mktemp("elsewhere")

@@ -42,6 +42,7 @@ def test_the_main_job_writes_its_folder(csv):
         assert np.sqrt(((stored["rating"] - stored["prediction"]) ** 2).mean()) == pytest.approx(rmse)
 
 
+@pytest.mark.slow
 def test_changing_every_hidden_rating_changes_no_prediction(ratings):
     frame = ratings.to_frame()
     hidden = next(Protocol().splits(ratings)).test.to_frame().set_index(["user", "item"]).index
@@ -104,6 +105,7 @@ def test_a_missing_prediction_is_scored_as_the_training_mean():
     assert results.predictions("half")["item"].tolist() == ["007", "7"]
 
 
+@pytest.mark.slow
 def test_scores_do_not_depend_on_order_threads_or_jobs(ratings):
     names, frame = ["sgd-mf", "bayes-mf", "implicit-als", "surprise.SVD"], ratings.to_frame()
     first = run(names, data=frame, seed=4, threads=2)
@@ -120,6 +122,7 @@ def test_60_000_users_skip_surprise_and_run_the_blocked_filter():
     assert table.loc["user-knn", "note"].startswith("needs about 27.")
 
 
+@pytest.mark.slow
 def test_grids_sweeps_folds_and_several_data_sets(ratings):
     results = run("als:rank=2/4,epochs=3", data=[ratings, make_ratings(seed=1)], given="5/10", folds=2, out="out")
     table = results.accuracy

@@ -19,6 +19,7 @@ FORKERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("start_method", ["default", "spawn"])
 def test_a_forked_child_shifts_no_row(ratings, start_method, monkeypatch):
     monkeypatch.setenv("BENCH_START", start_method)
@@ -60,6 +61,7 @@ def test_a_detached_child_ends_with_its_job(ratings, start_method, monkeypatch):
     assert len(pids) >= 3 and all(map(is_gone, pids))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux divides shared pages")
 def test_pages_that_children_share_count_once(ratings):
     write(

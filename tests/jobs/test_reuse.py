@@ -10,6 +10,7 @@ from support import make_ratings, notes, plugin, reused, run, write
 from bench.jobs import executor
 
 
+@pytest.mark.slow
 def test_only_what_changed_runs_again(ratings):
     def reused_with(**options):
         return reused(run("a.py", "b.py", "baseline", **{"data": ratings, **options}))
@@ -66,6 +67,7 @@ def test_a_job_that_reads_unseen_is_not_reused(ratings, capsys):
     assert "not kept: it starts other processes" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_jobs_that_other_code_of_bench_stored_are_not_reused(ratings, monkeypatch):
     run("baseline", data=ratings)
     edited = Path(shutil.copytree(executor.PACKAGE, "edited", ignore=shutil.ignore_patterns("__pycache__")))

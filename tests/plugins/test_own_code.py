@@ -22,6 +22,7 @@ def notes_of_command(*arguments, **options):
     return Path("out/accuracy.csv").read_text()
 
 
+@pytest.mark.slow
 def test_the_helper_beside_a_plug_in_comes_before_the_working_folders(csv):
     write("utils.py", "WHOSE = 'stranger'")
     write("models/utils.py", "WHOSE = 'own'")
@@ -29,6 +30,7 @@ def test_the_helper_beside_a_plug_in_comes_before_the_working_folders(csv):
     assert "whose=own" in notes_of_command(path, "--data", csv)
 
 
+@pytest.mark.slow
 def test_a_users_fork_of_a_library_comes_before_the_one_beside_an_installed_bench(csv):
     for folder in ("bench", "algorithms", "datasets"):
         target = Path("site-packages/bench") / folder.removeprefix("bench")
@@ -44,6 +46,7 @@ def test_a_users_fork_of_a_library_comes_before_the_one_beside_an_installed_benc
     assert "whose=fork, wheel=True" in notes_of_command(path, "--data", csv, env=environment)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("decorator", ["kernel", "njit(cache=True)"])
 def test_a_compiled_function_follows_a_constant_from_another_file(ratings, decorator):
     write(
@@ -112,6 +115,7 @@ def test_a_pools_workers_can_import_the_plug_in(ratings, pool, stem):
     assert notes(run(path, data=ratings, seeds=1)) == {stem: "total=14"}
 
 
+@pytest.mark.slow
 def test_numbas_own_cache_works_in_a_plug_in(ratings):
     top = "from numba import njit; double = njit(cache=True)(lambda x: 2 * x)"
     path = plugin("mine", top=top, fit="self.record(x=double(2), loaded=bool(double.stats.cache_hits))")

@@ -42,6 +42,7 @@ def test_all_finds_folders_and_entry_points_and_survives_broken_ones(ratings, mo
     assert "broken.py, line 4" in table.loc["broken", "note"] and "is taken" in table.loc["als (als.py)", "note"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("check", "parts"),
     [

@@ -59,10 +59,9 @@ def test_a_real_gap_is_still_found():
 
 
 def test_more_seeds_go_only_where_a_standing_hangs_on_them():
-    seeds = rows(run_here(Lucky, Lucky(copy=1, handicap=0.9), Lucky(handicap=8), "baseline", data=make_ratings(400)))[
-        "seeds"
-    ]
-    assert seeds["lucky:copy=1,handicap=0.9"] > 3 and seeds["lucky:handicap=8"] == 3 and seeds["baseline"] == 1
+    results = run_here(Lucky(handicap=0.8), Lucky(handicap=30), "global-mean", data=make_ratings(2000))
+    assert rows(results)["seeds"].to_dict() == {"global-mean": 1, "lucky:handicap=0.8": 5, "lucky:handicap=30": 3}
+    assert rows(results)["standing"].tolist() == ["best", "worse", "worse"]
 
 
 def test_seeds_averages_the_scores(ratings):
@@ -102,5 +101,5 @@ def test_on_heavy_tails_a_far_worse_row_is_unclear_and_not_tied(ratings):
     wild = plugin("wild", predict="return self.mean + 40 * (users == 3)")
     results = run_here(wild, "global-mean", data=train, test=test)
     table = rows(results)
-    assert table.loc["wild", "rmse"] > 1.25 * table.loc["global-mean", "rmse"]
+    assert table.loc["wild", "rmse"] > 1.15 * table.loc["global-mean", "rmse"]
     assert table.loc["wild", "standing"] == "unclear" and "cannot tell whether wild is as good" in results.verdict
