@@ -10,7 +10,7 @@ from bench.toolkit.biases import Biases, damped_mean
 from bench.toolkit.factors import FactorModel, as_table
 from bench.toolkit.spectrum import Filled, is_cheap_in_full, leading_singular
 
-_MAX_ENERGY_RANK = 1024
+_USUAL_ENERGY_RANK, _MAX_ENERGY_RANK = 32, 1024
 
 
 @dataclass
@@ -27,6 +27,7 @@ class EnergySVD(FactorModel):
     rank: Count | None = None
     published: bool = False
 
+    recipe_of = "Topor"
     deterministic = True
     space = {"rank": Range(1, 60, log=True)}
 
@@ -43,6 +44,13 @@ class EnergySVD(FactorModel):
     def fold_in(self, given: Ratings) -> None:
         new = given.user_counts > 0
         self.user_rows[new] = as_table(self.filled(given) @ self.vectors)[new]
+
+    def memory(self, train: Ratings) -> float:
+        """Without a typed rank it is a guess: zeros spread the energy over far more values than a baseline does."""
+        shape = train.n_users, train.n_items
+        rank = min(*shape, self.rank or (_MAX_ENERGY_RANK if self.fill == "zero" else _USUAL_ENERGY_RANK))
+        gram_cells = min(shape) ** 2 if is_cheap_in_full(shape, rank) else 0
+        return 32 * len(train) + 24 * (sum(shape) * rank + gram_cells)
 
     def user_bias(self, ratings: Ratings) -> np.ndarray:
         return self._bias(ratings.users, ratings, ratings.user_counts)

@@ -94,6 +94,7 @@ def draw_rows(
     prior_means: np.ndarray,
     precisions: np.ndarray,
     noise: np.ndarray,
+    overshoot: float,
     draws: np.ndarray,
     means: np.ndarray,
     first: int,
@@ -105,9 +106,10 @@ def draw_rows(
 ) -> None:
     """Each row's Gaussian conditional: its mean, and a draw made from standard normal `noise`.
 
-    A rating's precision is the square of (its row's trust x its column's trust).
+    A rating's precision is the square of (its row's trust x its column's trust). A draw lands across the mean from
+    the last one, by the share `overshoot` (Adler, 1981): the distribution is the same, and is explored sooner.
     """
-    size = len(precisions)
+    size, fresh = len(precisions), (1 - overshoot**2) ** 0.5
     for batch in range(first, last, LANES):
         lanes = min(LANES, last - batch)
         for lane in range(lanes):
@@ -120,7 +122,7 @@ def draw_rows(
             for j in range(size):
                 system[j, j * LANES + lane] += precisions[j]
                 system[size, j * LANES + lane] += precisions[j] * prior_means[row, j]
-                solutions[1, j * LANES + lane] = noise[row, j]
+                solutions[1, j * LANES + lane] = fresh * noise[row, j]
         _cholesky(system, size)
         for j in range(size - 1, -1, -1):
             mean, jitter = load(system, size, j * LANES), load(solutions, 1, j * LANES)
@@ -131,8 +133,9 @@ def draw_rows(
             store(solutions, 1, j * LANES, jitter * load(system, j, j * LANES))
         for lane in range(lanes):
             for j in range(size):
-                means[batch + lane, j] = solutions[0, j * LANES + lane]
-                draws[batch + lane, j] = solutions[0, j * LANES + lane] + solutions[1, j * LANES + lane]
+                centre = means[batch + lane, j] = solutions[0, j * LANES + lane]
+                across = overshoot * (centre - draws[batch + lane, j])
+                draws[batch + lane, j] = centre + across + solutions[1, j * LANES + lane]
 
 
 @kernel
@@ -153,7 +156,6 @@ def squared_errors(rows: Rows, own: np.ndarray, other: np.ndarray, out: np.ndarr
 def draw_evidence(
     members: Rows,
     shares: np.ndarray,
-    masses: np.ndarray,
     misses: np.ndarray,
     priors: np.ndarray,
     noise: np.ndarray,
@@ -161,25 +163,27 @@ def draw_evidence(
 ) -> None:
     """One Gibbs pass over the regression of rows on the sets that they rated, or were rated by.
 
-    Feature f adds shares[row] x effects[f] to each of its member rows, and masses[f] is the sum of
-    their squared shares. `misses` holds what is left unexplained, and is kept so. `priors` holds
+    Feature f adds shares[row] x effects[f] to each of its member rows.
+    `misses` holds what is left unexplained, and is kept so. `priors` holds
     the precisions of the misses and of the effects, and a third row to work in.
     """
     blocks, rows = effects.shape[1] // LANES, members.columns
     for feature in range(len(effects)):
-        first, last, mass = members.starts[feature], members.starts[feature + 1], splat(masses[feature])
+        first, last, mass = members.starts[feature], members.starts[feature + 1], splat(0)
         for block in range(blocks):
-            store(priors, 2, block * LANES, mass * load(effects, feature, block * LANES))
+            store(priors, 2, block * LANES, splat(0))
         for n in range(first, last):
             _fetch_ahead(misses, rows, n)
             row, share = rows[n], splat(shares[rows[n]])
+            mass += share * share
             for block in range(blocks):
                 f = block * LANES
                 store(priors, 2, f, load(priors, 2, f) + share * load(misses, row, f))
         for block in range(blocks):
             f = block * LANES
             precision = load(priors, 0, f) * mass + load(priors, 1, f)
-            new = load(priors, 0, f) * load(priors, 2, f) / precision + load(noise, feature, f) / root(precision)
+            pull = load(priors, 0, f) * (load(priors, 2, f) + mass * load(effects, feature, f))
+            new = pull / precision + load(noise, feature, f) / root(precision)
             store(priors, 2, f, new - load(effects, feature, f))
             store(effects, feature, f, new)
         for n in range(first, last):

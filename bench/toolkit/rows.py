@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bench.core.arrays import offsets
+from bench.core.arrays import offsets, stable_order
 from bench.core.ratings import Ratings
 
 
@@ -25,6 +25,23 @@ class Rows(NamedTuple):
     @property
     def counts(self) -> np.ndarray:
         return np.diff(self.starts)
+
+    def transposed(self, n_columns: int) -> "Rows":
+        order = stable_order(self.columns)
+        starts = offsets(np.bincount(self.columns, minlength=n_columns))
+        return Rows(starts, self.entry_rows()[order], self.values[order])
+
+    def entries_of(self, rows: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+        """The first entries of each of these rows: where each row's start among them, and their places here."""
+        counts = np.minimum(self.starts[rows + 1] - self.starts[rows], most)
+        starts = offsets(counts)
+        return starts, np.repeat(self.starts[rows] - starts[:-1], counts) + np.arange(starts[-1])
+
+    def without_empty(self) -> "Rows":
+        return self._replace(starts=np.unique(self.starts))
+
+    def entry_rows(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.counts), dtype=np.uint32), self.counts)
 
     def joined(self, other: "Rows") -> "Rows":
         """With a matrix of the same shape whose entries lie in other rows."""

@@ -16,7 +16,10 @@ from bench.toolkit.threads import each, even_cuts
 # In standard deviations. It keeps one wild rating from throwing its rows out of range.
 _MAX_ERROR = np.float32(5)
 _RATINGS_FOR_EIGHT_BLOCKS = 2**21
-_USER_STEP, _USER_KEEP, _ITEM_STEP, _ITEM_KEEP = range(4)
+# A row with more ratings takes shorter steps. At full length its penalty would wipe it out within one epoch, before
+# the other side had learned anything to hold it up.
+_MOST_FULL_STEPS = 500
+_USERS, _ITEMS = range(2)
 
 
 class Steps(NamedTuple):
@@ -40,7 +43,7 @@ def descend(
 
     Users and items are cut into blocks, and the pairs of blocks that run together share neither.
     """
-    rates = _rates(steps)
+    rates = _Rates.of(steps, ratings)
     rows = Rows.of(ratings, values)
     blocks = 2 if len(ratings) < _RATINGS_FOR_EIGHT_BLOCKS else 8
     groups = np.split(np.arange(ratings.n_users), even_cuts(ratings.user_counts, blocks)[1:-1])
@@ -63,16 +66,25 @@ def descend(
         yield epoch
 
 
-def _rates(steps: Steps) -> np.ndarray:
-    """The first eight columns' step and decay, for users and for items. Constant columns have neither."""
-    rates = table(4, LANES)
-    rates[_USER_STEP, FIRST_FACTOR:] = steps.factors
-    rates[_USER_STEP, USER_BIAS] = steps.biases
-    if steps.move_items:
-        rates[_ITEM_STEP, FIRST_FACTOR:] = steps.factors
-        rates[_ITEM_STEP, ITEM_BIAS] = steps.biases
-    rates[[_USER_KEEP, _ITEM_KEEP]] = 1 - steps.regularisation * rates[[_USER_STEP, _ITEM_STEP]]
-    return rates
+class _Rates(NamedTuple):
+    first_steps: np.ndarray  # of the first eight columns, for users and for items; 0 for a constant column
+    user_paces: np.ndarray  # the share of those steps that each row takes
+    item_paces: np.ndarray
+    regularisation: float
+
+    @classmethod
+    def of(cls, steps: Steps, ratings: Ratings) -> "_Rates":
+        first_steps = table(2, LANES)
+        first_steps[_USERS, FIRST_FACTOR:] = steps.factors
+        first_steps[_USERS, USER_BIAS] = steps.biases
+        if steps.move_items:
+            first_steps[_ITEMS, FIRST_FACTOR:] = steps.factors
+            first_steps[_ITEMS, ITEM_BIAS] = steps.biases
+        return cls(first_steps, _paces(ratings.user_counts), _paces(ratings.item_counts), float(steps.regularisation))
+
+
+def _paces(counts: np.ndarray) -> np.ndarray:
+    return (_MOST_FULL_STEPS / np.maximum(counts, _MOST_FULL_STEPS)).astype(np.float32)
 
 
 @kernel
@@ -93,14 +105,17 @@ def _update(
     rows: Rows,
     user_rows: np.ndarray,
     item_rows: np.ndarray,
-    rates: np.ndarray,
+    rates: _Rates,
     epoch: int,
 ) -> None:
     items, values = rows.columns, rows.values
-    # Past the first eight columns there are only factors, whose rates are all the same.
-    user_step, user_keep = (load_one(rates, _USER_STEP, FIRST_FACTOR), load_one(rates, _USER_KEEP, FIRST_FACTOR))
-    item_step, item_keep = (load_one(rates, _ITEM_STEP, FIRST_FACTOR), load_one(rates, _ITEM_KEEP, FIRST_FACTOR))
+    penalty = splat(rates.regularisation)
     for user in users:
+        user_pace = splat(rates.user_paces[user])
+        user_first = user_pace * load(rates.first_steps, _USERS, 0)
+        # Past the first eight columns there are only factors, whose steps are all the same.
+        user_step = user_pace * load_one(rates.first_steps, _USERS, FIRST_FACTOR)
+        user_keep = splat(1) - penalty * user_step
         length = last[user] - first[user]
         # Each visit starts elsewhere in the user's ratings, so that no item is always the latest.
         n = first[user] + (user + 1) * epoch * 2654435761 % max(length, 1)
@@ -109,9 +124,13 @@ def _update(
             item = items[n]
             miss = values[n] - dot(user_rows, user, item_rows, item)
             error = splat(min(max(miss, -_MAX_ERROR), _MAX_ERROR))
+            item_pace = splat(rates.item_paces[item])
+            item_first = item_pace * load(rates.first_steps, _ITEMS, 0)
+            item_step = item_pace * load_one(rates.first_steps, _ITEMS, FIRST_FACTOR)
+            item_keep = splat(1) - penalty * item_step
             p, q = load(user_rows, user, 0), load(item_rows, item, 0)
-            store(user_rows, user, 0, load(rates, _USER_KEEP, 0) * p + load(rates, _USER_STEP, 0) * error * q)
-            store(item_rows, item, 0, load(rates, _ITEM_KEEP, 0) * q + load(rates, _ITEM_STEP, 0) * error * p)
+            store(user_rows, user, 0, p + user_first * (error * q - penalty * p))
+            store(item_rows, item, 0, q + item_first * (error * p - penalty * q))
             user_pull, item_pull = user_step * error, item_step * error
             for block in range(1, user_rows.shape[1] // LANES):
                 f = block * LANES

@@ -4,14 +4,15 @@ import numpy as np
 import pytest
 from support import from_rows, make_ratings, predictions, score
 
-from bench.algorithms import bayes_mf, sgd_mf
+from bench import Ratings
+from bench.algorithms import sgd_mf
 from bench.algorithms.als import ALS
 from bench.algorithms.bayes_mf import BayesMF
 from bench.algorithms.cross_mf import CrossMF, Descent
 from bench.algorithms.implicit_als import ImplicitALS
 from bench.algorithms.sgd_mf import SgdMF
 from bench.toolkit import adam as lazy_adam
-from bench.toolkit import gibbs, sgd
+from bench.toolkit import gibbs, priors, sampler, sgd
 from bench.toolkit.factors import as_table
 from bench.toolkit.lanes import table
 from bench.toolkit.rows import Rows
@@ -87,8 +88,9 @@ def test_a_gibbs_draw_comes_from_the_exact_conditional(size):
     other, prior = (as_table(rng.normal(size=(n, size)), np.zeros(n)) for n in (400, 11))
     own_trust, trust, precisions = (rng.uniform(0.5, 2, n).astype(np.float32) for n in (11, 400, size))
     noise, draws, means = (rng.standard_normal((11, size), np.float32), table(11, size + 1), table(11, size + 1))
-    for task in bayes_mf._tasks(rows, size, other.shape[1]):
-        gibbs.draw_rows(rows, other, own_trust, trust, prior, precisions, noise, draws, means, *task)
+    draws[:, :size] = last = rng.normal(size=(11, size))
+    for task in sampler._tasks(rows, size):
+        gibbs.draw_rows(rows, other, own_trust, trust, prior, precisions, noise, 0.6, draws, means, *task)
     for user in range(11):
         items, values = ratings.items[ratings.users == user], ratings.values[ratings.users == user]
         design = np.column_stack([np.ones(len(items)), other[items, 1:size]])
@@ -97,18 +99,43 @@ def test_a_gibbs_draw_comes_from_the_exact_conditional(size):
         mean = np.linalg.solve(precision, weighted @ (values - other[items, 0]) + precisions * prior[user, :size])
         np.testing.assert_allclose(means[user, :size], mean, atol=1e-4)
         jitter = np.linalg.solve(np.linalg.cholesky(precision).T, noise[user])
-        np.testing.assert_allclose(draws[user, :size], mean + jitter, atol=1e-4)
+        np.testing.assert_allclose(draws[user, :size], mean - 0.6 * (last[user] - mean) + 0.8 * jitter, atol=1e-4)
 
 
 def test_evidence_without_noise_converges_to_ridge_regression(ratings):
-    targets, shares = np.random.default_rng(0).normal(size=(80, 8)), bayes_mf._shares(ratings.user_counts)
+    targets, shares = np.random.default_rng(0).normal(size=(80, 8)), priors._shares(ratings.user_counts)
     design = ratings.matrix(shares[ratings.users]).toarray()
     members = Rows.of(ratings, ratings.values.astype(np.float32), by_item=True)
-    misses, effects, priors = as_table(targets), table(40, 8), as_table(np.full((3, 8), [[2], [3], [0]]))
+    misses, effects, precisions = as_table(targets), table(40, 8), as_table(np.full((3, 8), [[2], [3], [0]]))
     for _ in range(200):
-        gibbs.draw_evidence(members, shares, (design**2).sum(axis=0), misses, priors, table(40, 8), effects)
+        gibbs.draw_evidence(members, shares, misses, precisions, table(40, 8), effects)
     expected = np.linalg.solve(2 * design.T @ design + 3 * np.eye(40), 2 * design.T @ targets)
     np.testing.assert_allclose(effects, expected, atol=1e-3)
+
+
+def test_the_prior_means_are_those_that_its_state_gives_to_new_rows(ratings):
+    members = Rows.of(ratings, ratings.values.astype(np.float32), by_item=True)
+    rng = np.random.default_rng(0)
+    prior, rows = priors.RowPrior(ratings.user_counts, members, 5, rng), as_table(rng.normal(size=(80, 5)))
+    for sweep in range(20):
+        prior.draw(rows, renew_effects=sweep % 2 == 0)
+    rated = ratings.matrix(np.ones(len(ratings)))
+    np.testing.assert_allclose(prior.means[:, :5], prior.state().means(rated), atol=1e-4)
+
+
+def test_evidence_is_not_trusted_where_the_rated_sets_say_nothing():
+    """Half of the rows chose their 30 columns by their taste, and the others were given 8 at random."""
+    rng = np.random.default_rng(0)
+    tastes, traits = rng.normal(size=2000), rng.normal(size=100)
+    is_free = np.arange(2000) < 1000
+    order = np.argsort(-(is_free * tastes)[:, None] * traits + rng.gumbel(size=(2000, 100)), axis=1)
+    users, places = np.nonzero(np.arange(100) < np.where(is_free, 30, 8)[:, None])
+    rated = Ratings(users, order[users, places], np.ones(len(users)), np.arange(2000), np.arange(100), (0, 1))
+    prior = priors.RowPrior(rated.user_counts, Rows.of(rated, np.ones(len(rated), np.float32), by_item=True), 1, rng)
+    for _ in range(60):
+        prior.draw(as_table(tastes))
+    assert abs(prior.scales[prior.bands[-1]]) < 0.7 * prior.scales[prior.bands[0]]
+    assert prior.means[~is_free, 0].std() < 0.3 * prior.means[is_free, 0].std()
 
 
 def test_bayes_memory_stops_growing_with_the_sweeps(ratings):
