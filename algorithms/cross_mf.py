@@ -41,6 +41,8 @@ class CrossMF(Algorithm):
     init: Literal["ozkan", "small"] = "ozkan"
     optimiser: Literal["adam", "sgd"] = "adam"
 
+    family = "svd"
+    recipe_of = "Ozkan"
     space = {"rank": Range(2, 40, log=True), "epochs": Range(1, 20), "penalty": Range(1e-4, 1, log=True)}
 
     def fit(self, train: Ratings) -> None:

@@ -34,6 +34,8 @@ class FastUserKNN(Algorithm):
     shrinkage: NonNegative = 0.0
     min_support: Count = 1
 
+    family = "neighbours"
+    recipe_of = "Topor"
     deterministic = True
     of_items: ClassVar[bool] = False
     space = {
@@ -112,5 +114,7 @@ class FastItemKNN(FastUserKNN):
     similarity: Similarity = "cosine"
     normalisation: Normalisation = "raw"
 
+    family = "neighbours"
+    recipe_of = "Topor"
     deterministic = True
     of_items: ClassVar[bool] = True

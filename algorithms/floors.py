@@ -14,6 +14,7 @@ class GlobalMean(Algorithm):
     """The mean training rating, for everyone."""
 
     role: ClassVar[Role] = "floor"
+    family = "floor"
     deterministic = True
 
     def fit(self, train: Ratings) -> None:
@@ -51,6 +52,7 @@ class Baseline(Algorithm):
     user_damping: NonNegative = 3.0
     item_damping: NonNegative = 3.0
 
+    family = "floor"
     deterministic = True
     space = {"user_damping": Range(0.3, 50, log=True), "item_damping": Range(0.3, 50, log=True)}
 

@@ -20,6 +20,8 @@ class UserKNN(SurpriseAlgorithm):
 
     k: Count = 25
 
+    family = "neighbours"
+    recipe_of = "Topor"
     deterministic = True
     space = {"k": Range(10, 300, log=True)}
 
@@ -53,6 +55,8 @@ class ItemKNN(SurpriseAlgorithm):
 
     k: Count = 30
 
+    family = "neighbours"
+    recipe_of = "Topor"
     deterministic = True
     space = {"k": Range(5, 200, log=True)}
 

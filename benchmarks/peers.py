@@ -30,14 +30,14 @@ _SECONDS_EACH, _MOST_RUNS = 4, 7
 # Against LensKit: its own method on dense data, and on sparse data the shrunk baseline form, which is better there.
 _ON_DENSE = "similarity=full-cosine,normalisation=centred"
 _ON_SPARSE = "similarity=cosine,normalisation=baseline,compare=normalised,shrinkage=100"
+_TYPED_KNN = "interpolated-knn:agreement=1,overlap=0.5,shrinkage=30"
 
 
 class Race(NamedTuple):
     ours: str
     peer: str
     prepare: Callable[..., peers.Stages]
-    dense_target: float | None
-    sparse_target: float
+    data: tuple[str, ...] = (*DENSE, *SPARSE)
     fit_alone: bool = False
 
 
@@ -46,21 +46,19 @@ RACES = (
         "fast-user-knn:similarity=msd",
         "Surprise KNNWithZScore",
         partial(peers.surprise, estimator="KNNWithZScore", k=25),
-        100,
-        30,
     ),
     Race(
         "fast-item-knn",
         "Surprise KNNBasic",
         partial(peers.surprise, estimator="KNNBasic", k=30, sim_options={"name": "cosine", "user_based": False}),
-        None,
-        30,
+        SPARSE,
     ),
-    Race("fast-user-knn:{}", "LensKit user KNN", partial(peers.lenskit, scorer="UserKNNScorer", k=25), 5, 5),
-    Race("fast-item-knn:{}", "LensKit item KNN", partial(peers.lenskit, scorer="ItemKNNScorer", k=30), 5, 5),
-    Race("sgd-mf:rank=100,epochs=20", "Cornac MF", partial(peers.cornac, rank=100, epochs=20), 2, 2, fit_alone=True),
-    Race("als:rank=50,epochs=15", "cmfrec CG", partial(peers.cmfrec, rank=50, epochs=15), 2, 2, fit_alone=True),
-    Race("bayes-mf:rank=10,epochs=100", "myFM", partial(peers.myfm, rank=10, epochs=100), 4, 4),
+    Race("fast-user-knn:{}", "LensKit user KNN", partial(peers.lenskit, scorer="UserKNNScorer", k=25)),
+    Race("fast-item-knn:{}", "LensKit item KNN", partial(peers.lenskit, scorer="ItemKNNScorer", k=30)),
+    Race(_TYPED_KNN, "LensKit item KNN", partial(peers.lenskit, scorer="ItemKNNScorer", k=30)),
+    Race("sgd-mf:rank=100,epochs=20", "Cornac MF", partial(peers.cornac, rank=100, epochs=20), fit_alone=True),
+    Race("als:rank=50,epochs=15", "cmfrec CG", partial(peers.cmfrec, rank=50, epochs=15), fit_alone=True),
+    Race("bayes-mf:rank=10,epochs=100", "myFM", partial(peers.myfm, rank=10, epochs=100)),
 )
 
 
@@ -98,13 +96,12 @@ def measure(prepare: Callable[..., peers.Stages], split: Split, fit_alone: bool)
 
 def main(words: list[str]) -> None:
     print(f"{hardware()}\n")
-    print("| Ours | Peer | Data | Ours, s | Peer, s | Ratio | Target | Our RMSE | Peer's RMSE |")
-    print("|---|---|---|--:|--:|--:|--:|--:|--:|")
+    print("| Ours | Peer | Data | Ours, s | Peer, s | Ratio | Our RMSE | Peer's RMSE |")
+    print("|---|---|---|--:|--:|--:|--:|--:|")
     with start_isolator() as process:
-        for race, data in ((race, data) for race in RACES for data in (*DENSE, *SPARSE)):
-            target = race.dense_target if data in DENSE else race.sparse_target
+        for race, data in ((race, data) for race in RACES for data in race.data):
             row = f"| {race.ours.partition(':')[0]} | {race.peer} | {data} |"
-            if target is None or not all(word in row for word in words):
+            if not all(word in row for word in words):
                 continue
             try:
                 spec = race.ours.format(_ON_DENSE if data in DENSE else _ON_SPARSE)
@@ -115,7 +112,7 @@ def main(words: list[str]) -> None:
             except (bench.BenchError, Stopped) as error:
                 print(row, "not run:", error, "|", flush=True)
                 continue
-            times = f"{our_s:.3f} | {peer_s:.3f} | {peer_s / our_s:.1f} | {target}"
+            times = f"{our_s:.3f} | {peer_s:.3f} | {peer_s / our_s:.1f}"
             print(row, f"{times} | {our_rmse:.4f} | {peer_rmse:.4f} |", flush=True)
 
 

@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from bench import Ratings
+from bench.algorithms.bayes_mf import BayesMF
 from bench.algorithms.fast_knn import FastItemKNN, FastUserKNN
 from bench.algorithms.floors import GlobalMean
+from bench.algorithms.interpolated_knn import InterpolatedKNN
 from bench.algorithms.sgd_mf import SgdMF
 from bench.algorithms.svd import BaselineSVD, EnergySVD
 from bench.data.assemble import sample_users
@@ -32,6 +34,8 @@ _MODELS = {
     "energy-svd": EnergySVD(),
     "baseline-svd": BaselineSVD(),
     "sgd-mf": SgdMF(),
+    "bayes-mf": BayesMF(),
+    "interpolated-knn": InterpolatedKNN(),
     "global-mean": GlobalMean(),
 }
 _FILLS: dict[str, dict] = {
@@ -186,7 +190,9 @@ def _judge(found: Findings, figures: pd.DataFrame) -> None:
         f"fitted to. On hidden ratings it has {mean[_HIS]:.2f}, against {mean['user-knn']:.2f} (users) and "
         f"{mean['item-knn']:.2f} (items), and loses to both filters in {losses} of {len(rmse)} samples. "
         "With the biases "
-        f"as his text describes them it has {mean['energy-svd']:.2f}; baseline-svd has {mean['baseline-svd']:.2f}."
+        f"as his text describes them it has {mean['energy-svd']:.2f}; baseline-svd has {mean['baseline-svd']:.2f}. "
+        f"At their best the families have {mean['bayes-mf']:.3f} (bayes-mf) and {mean['interpolated-knn']:.3f} "
+        f"(interpolated-knn), and SVD is ahead in {(rmse['bayes-mf'] < rmse['interpolated-knn']).sum()} samples."
     )
 
 

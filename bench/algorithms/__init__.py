@@ -5,4 +5,15 @@ from bench.core.storage import shipped
 __path__ = [str(shipped("algorithms"))]
 
 # In a checkout, a user's plug-ins share that folder. These files are the ones whose names no other may take.
-BUILT_IN = ("als", "bayes_mf", "cross_mf", "fast_knn", "floors", "implicit_als", "knn", "sgd_mf", "svd")
+BUILT_IN = (
+    "als",
+    "bayes_mf",
+    "cross_mf",
+    "fast_knn",
+    "floors",
+    "implicit_als",
+    "interpolated_knn",
+    "knn",
+    "sgd_mf",
+    "svd",
+)

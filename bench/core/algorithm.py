@@ -5,7 +5,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, get_args
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from bench.core.parameters import Range, parameters_of
 from bench.core.ratings import Ratings
 
 Role = Literal["model", "floor", "ranking floor"]
+Family = Literal["svd", "neighbours", "hybrid", "floor", "other"]
 Fact = bool | int | float | str
 
 
@@ -26,6 +27,10 @@ class Algorithm(ABC):
     space: ClassVar[Mapping[str, Range | Sequence[Any]]] = {}
     #: A floor is not expected to learn. A ranking floor joins every run that has `--top`, and no other.
     role: ClassVar[Role] = "model"
+    #: `svd` is any matrix factorisation. The verdict sets its best row against the best of `neighbours`.
+    family: ClassVar[str] = "other"
+    #: The author whose recipe this is, with its defaults. A subclass must say so anew.
+    recipe_of: ClassVar[str] = ""
     #: Whether the seed changes nothing, so that no other seed need be tried. A subclass must say so anew.
     deterministic: ClassVar[bool] = False
 
@@ -72,6 +77,8 @@ class Traits:
     ranks: bool = True
     folds_in: bool = False
     deterministic: bool = False
+    family: Family = "other"
+    recipe_of: str = ""
 
     @classmethod
     def of(cls, algorithm: type[Algorithm]) -> "Traits":
@@ -82,7 +89,15 @@ class Traits:
             ranks=predicts or algorithm.score_items is not Algorithm.score_items,
             folds_in=algorithm.fold_in is not Algorithm.fold_in,
             deterministic=vars(algorithm).get("deterministic") is True,
+            family=_family_of(algorithm),
+            recipe_of=str(vars(algorithm).get("recipe_of", "")),
         )
+
+
+def _family_of(algorithm: type[Algorithm]) -> Family:
+    """A plug-in may use the word for something of its own."""
+    declared: Any = str(algorithm.family).lower().replace("neighbors", "neighbours")
+    return declared if declared in get_args(Family) else "other"
 
 
 def take_recorded(model: Algorithm) -> dict[str, Fact]:

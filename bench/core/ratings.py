@@ -147,6 +147,10 @@ class Ratings:
         held[np.random.default_rng(seed).choice(len(self), size, replace=False)] = True
         return self.subset(~held), self.subset(held)
 
+    def transposed(self) -> Ratings:
+        """With the items in the users' place, so that a method for one serves for the other."""
+        return replace(self, users=self.items, items=self.users, user_ids=self.item_ids, item_ids=self.user_ids)
+
     def compact(self) -> Ratings:
         """The same ratings without the ids that have none."""
         has_user, has_item = self.user_counts > 0, self.item_counts > 0

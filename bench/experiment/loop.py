@@ -63,17 +63,7 @@ class Loop:
         inputs = self._inputs(data_set, split)
         for spec in self.specs:
             for job in self._scored_jobs(spec, split):
-                traits = spec.traits
-                record.jobs.append(
-                    JobRecord(
-                        spec.label,
-                        len(record.splits) - 1,
-                        job.seed,
-                        list(spec.swept),
-                        traits.role,
-                        traits.deterministic,
-                    )
-                )
+                record.jobs.append(JobRecord.of(spec, len(record.splits) - 1, job.seed))
                 self.progress.started(spec.label)
                 self.queue.add(job, inputs, partial(self._finish, len(record.jobs) - 1))
 
@@ -104,6 +94,7 @@ class Loop:
         job.parameters = outcome.parameters
         job.tuned = outcome.tuned
         job.deterministic = job.deterministic and not outcome.tuned
+        job.recipe_of = "" if outcome.tuned else job.recipe_of
         job.recorded = outcome.recorded
         job.seconds = outcome.seconds
         job.peak_mb = outcome.peak_mb

@@ -48,7 +48,11 @@ def wanted_seeds(board: Board) -> dict[str, int]:
 def _is_worth_settling(board: Board, pair: tuple[str, str]) -> bool:
     better, worse = pair
     best = board.ranked[0]
-    return better == best or board.behind_best(worse).value <= _CLOSE_TO_BEST * board.score(best)
+    return (
+        better == best
+        or pair == board.champions
+        or board.behind_best(worse).value <= _CLOSE_TO_BEST * board.score(best)
+    )
 
 
 def _doubt(luck: Noise) -> float:

@@ -174,7 +174,9 @@ class Tracker:
         packages = [
             module.__name__.partition(".")[0]
             for module, file in _loaded_modules()
-            if file.endswith(tuple(EXTENSION_SUFFIXES)) and module.__name__ not in _ARROW_FOR_PANDAS
+            if file.endswith(tuple(EXTENSION_SUFFIXES))
+            and module.__name__ not in _ARROW_FOR_PANDAS
+            and f"site-packages{os.sep}scipy{os.sep}" not in file  # some of its parts go by names of their own
         ]
         own_code = [Path(name) for name in self.opened if name.endswith(".py") and not is_installed(name)]
         if "pyarrow" in sys.modules and any(path.is_file() and b"pyarrow" in path.read_bytes() for path in own_code):

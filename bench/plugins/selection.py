@@ -13,6 +13,7 @@ from bench.core.algorithm import Algorithm
 from bench.core.errors import BenchError, unknown
 from bench.core.parameters import as_typed
 from bench.core.storage import missing_path
+from bench.plugins.blend import blend_of
 from bench.plugins.catalog import Catalog, Entry, source_of_file
 from bench.plugins.source import AdapterSource, ObjectSource, class_of
 from bench.plugins.spec import Spec
@@ -81,7 +82,41 @@ def resolve(catalog: Catalog, algorithm: Any) -> list[Spec]:
         return [algorithm]
     if not isinstance(algorithm, str | os.PathLike):
         return [_from_object(catalog, algorithm)]
-    name, *typed = _PARAMETERS_START.split(os.fspath(algorithm), maxsplit=1)
+    members = [_resolve_one(catalog, text) for text in _members(catalog, os.fspath(algorithm))]
+    return members[0] if len(members) == 1 else [blend_of(list(chosen)) for chosen in product(*members)]
+
+
+def _members(catalog: Catalog, text: str) -> list[str]:
+    """The parts of a blend. A plus may also belong to a name, a path or a value, as in `step=1e+3`."""
+    pieces = text.split("+")
+    if len(pieces) == 1:
+        return pieces
+    members: list[str] = []
+    while pieces:
+        known = (n for n in range(len(pieces), 0, -1) if _is_known(catalog, "+".join(pieces[:n]), whole=n > 1))
+        length = next(known, 0)
+        if not length and members and _PARAMETERS_START.search(members[-1]):
+            members[-1] += "+" + pieces.pop(0)
+            continue
+        members.append("+".join(pieces[: length or 1]).strip())
+        del pieces[: length or 1]
+    if not all(members):
+        raise BenchError(f"a blend has an algorithm on each side of every +, as in als+baseline, not {text!r}")
+    return members
+
+
+def _is_known(catalog: Catalog, text: str, whole: bool) -> bool:
+    """Whether it starts with an algorithm's name or file. With `whole`, each plus has to lie within that."""
+    name, *typed = _PARAMETERS_START.split(text.strip(), maxsplit=1)
+    if whole and "+" in "".join(typed):
+        return False
+    if name.endswith(".py"):
+        return Path(name).expanduser().is_file()
+    return catalog.find(name) is not None or (not whole and name.partition(".")[0] in catalog.adapters)
+
+
+def _resolve_one(catalog: Catalog, text: str) -> list[Spec]:
+    name, *typed = _PARAMETERS_START.split(text, maxsplit=1)
     specs = []
     for entry in _entries(catalog, name):
         grid = _grid(entry, typed[0]) if typed and not entry.error else {}

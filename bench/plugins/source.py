@@ -20,6 +20,10 @@ class Source:
     def is_built_in(self) -> bool:
         return self.location.startswith("bench.algorithms.")
 
+    def reseeded(self, seed: int) -> "Source":
+        """For a source that holds specs."""
+        return self
+
     def load(self) -> dict[str, Any]:
         """Run the code, and return its algorithms (classes, or one instance) by name."""
         raise NotImplementedError

@@ -28,6 +28,11 @@ class Spec:
     swept: tuple[str, ...] = ()  # those that were typed as a grid
     error: str = ""  # why it cannot run
 
+    @property
+    def recipe_of(self) -> str:
+        """Any parameter departs from an article's recipe, except the one that follows its code more closely."""
+        return "" if self.parameters.keys() - {"published"} else self.traits.recipe_of
+
     def with_parameters(self, parameters: dict[str, Any]) -> "Spec":
         return replace(self, parameters=self.parameters | parameters)
 
@@ -48,7 +53,7 @@ class Spec:
         """The same, where a seed among its parameters follows this one. A typed seed is as lucky as any other."""
         model = fresh_model(self.algorithm(), self.parameters)
         own_seeds = [name for name in SEED_PARAMETERS if isinstance(settings_of(model).get(name), int)]
-        return self.with_parameters(dict.fromkeys(own_seeds, seed))
+        return replace(self, source=self.source.reseeded(seed)).with_parameters(dict.fromkeys(own_seeds, seed))
 
 
 def fresh_model(algorithm: Any, parameters: dict[str, Any]) -> Algorithm:

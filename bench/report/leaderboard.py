@@ -4,10 +4,11 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bench.metrics.metric import Metric
-from bench.metrics.rating_errors import NMAE, RMSE
+from bench.metrics.rating_errors import MSE, NMAE, RMSE
 from bench.report.numbers import p_value, rounded, seconds
 from bench.results.accuracy import accuracy_table
 from bench.results.board import Board
@@ -42,16 +43,28 @@ class Leaderboard:
     def standings(self, brief: bool = False) -> pd.DataFrame:
         """The main metric and those like it. A brief one adds the times, in place of a table of their own."""
         board, table = self.board, self.accuracy
-        columns = self._scores(table, board.metric)
+        columns = {"Algorithm": table["algorithm"], **self._families(), **self._scores(table, board.metric)}
         if board.metric.needs == "predictions":
             columns["Coverage"] = table["coverage"].map(partial(rounded, pattern=".1%"))
         columns["Standing"] = table["standing"].astype(object).fillna(table["status"].replace("ok", ""))
         if brief:
-            if board.metric is not NMAE:
-                columns.pop(NMAE.label, None)
+            for metric in {MSE, NMAE} - {board.metric}:
+                columns.pop(metric.label, None)
             for stage in ("fit", "rank" if board.metric.needs == "lists" else "predict"):
                 columns[f"{_STAGES[stage]} s"] = self.timing[f"{stage}_s"].map(seconds)
         return pd.DataFrame(columns)
+
+    def _families(self) -> dict[str, Any]:
+        table = self.accuracy
+        if (table["family"] == "other").all():
+            return {}
+        return {"Family": table["family"] + np.where(table["recipe_of"] == "", "", "*")}
+
+    def footnote(self) -> str:
+        authors = sorted(set(self.accuracy["recipe_of"]) - {""})
+        return (
+            f"* A recipe as published by {' or '.join(authors)}, and not its family's best effort." if authors else ""
+        )
 
     def other_scores(self) -> pd.DataFrame:
         """Lists where the run is judged on predictions, and the other way round. It may have no rows."""

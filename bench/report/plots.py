@@ -1,16 +1,18 @@
 """Plots in one style. They use matplotlib's objects only, so a notebook's own figures are left alone."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 BLUE, ORANGE, GREEN, RED, GREY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#7a8494"
+FAMILY_COLOURS = {"svd": BLUE, "neighbours": RED, "hybrid": GREEN, "floor": GREY, "other": "#cc79a7"}
 _COLOURS = (BLUE, RED, GREEN, ORANGE, "#cc79a7", "#56b4e9", "#333333")
 _MARKERS = "os^Dv"
 _MOST_LINES = 14
@@ -88,3 +90,11 @@ def dots(panel: Axes, names: list[str], values: Any, low: Any, high: Any, colour
     panel.scatter(values, rows, c=colours, zorder=3)
     panel.set_yticks(rows, map(literal, names))
     panel.set_ylim(len(names) - 0.5, -0.5)
+
+
+def family_legend(whole: Figure, families: Iterable[str]) -> None:
+    present = set(families)
+    marks = [
+        Line2D([], [], marker="o", linestyle="", color=c, label=f) for f, c in FAMILY_COLOURS.items() if f in present
+    ]
+    whole.legend(handles=marks, loc="outside lower center", ncols=len(marks), frameon=False)

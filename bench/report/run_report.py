@@ -46,6 +46,8 @@ def _leaderboard(page: Page, shown: Leaderboard) -> None:
     metric = heading(board, board.metric)
     page.heading(f"Leaderboard: {title(board)}")
     page.table(shown.standings())
+    if shown.footnote():
+        page.say(shown.footnote())
     if board.ranked:
         page.plot("error-and-time", score_and_time(shown), f"{metric} with intervals, and {metric} against time")
     if len(board.ranked) > 1:

@@ -16,19 +16,19 @@ def score_and_time(shown: Leaderboard) -> Figure:
     table = shown.accuracy.dropna(subset="standing")
     figure, (left, right) = plots.figure(1, 2, height=float(np.clip(0.8 + 0.28 * len(table), 3.4, 20)))
     names = [f"{place}. {label}" for place, label in enumerate(board.ranked, 1)]
-    colours = [plots.GREY if standing == "worse" else plots.BLUE for standing in table["standing"]]
+    colours = [plots.FAMILY_COLOURS[family] for family in table["family"]]
     scores = table[metric.name].to_numpy()
     plots.dots(left, names, scores, table[f"{metric.name}_low"], table[f"{metric.name}_high"], colours)
-    left.set(xlabel=f"{heading(board, metric)} with its 95% interval", title="Score (blue: not shown to be worse)")
-    _against_time(right, board, scores)
+    left.set(xlabel=f"{heading(board, metric)} with its 95% interval", title="Score")
+    _against_time(right, board, scores, colours)
+    plots.family_legend(figure, table["family"])
     return figure
 
 
-def _against_time(panel: Axes, board: Board, scores: np.ndarray) -> None:
+def _against_time(panel: Axes, board: Board, scores: np.ndarray, colours: list[str]) -> None:
     seconds = np.array([seconds_to_answer(board, label) for label in board.ranked]).clip(1e-5)
     front = pareto_front(seconds, board.metric.loss(scores))
-    panel.step(seconds[front], scores[front], where="post", color=plots.GREEN, label="Pareto front")
-    colours = [plots.GREEN if row in front else plots.GREY for row in range(len(scores))]
+    panel.step(seconds[front], scores[front], where="post", color="#333333", linewidth=1, label="Pareto front")
     panel.scatter(seconds, scores, s=130, c=colours, edgecolors="white", zorder=3)
     for place, point in enumerate(zip(seconds, scores, strict=True), 1):
         panel.annotate(str(place), point, ha="center", va="center_baseline", color="white", fontsize=7, zorder=4)

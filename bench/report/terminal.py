@@ -4,6 +4,7 @@ from html import escape
 
 import pandas as pd
 
+from bench.plugins.blend import WEIGHTS
 from bench.report import formats
 from bench.report.leaderboard import Leaderboard
 from bench.report.verdict import verdict
@@ -12,8 +13,8 @@ from bench.report.verdict import verdict
 def summary(leaderboards: list[Leaderboard]) -> str:
     parts = []
     for shown in leaderboards:
-        tables = shown.standings(brief=True), shown.other_scores(), _pressing_notes(shown)
-        parts += [formats.plain(table) for table in tables if len(table)]
+        parts.append(f"{formats.plain(shown.standings(brief=True))}\n{shown.footnote()}".rstrip())
+        parts += [formats.plain(table) for table in (shown.other_scores(), _pressing_notes(shown)) if len(table)]
         parts.append(verdict(shown.board))
     return "\n\n".join(parts)
 
@@ -24,12 +25,14 @@ def notebook_summary(leaderboards: list[Leaderboard]) -> str:
         parts.append(f"<p><b>{escape(verdict(shown.board))}</b></p>")
         tables = shown.standings(brief=True), shown.other_scores(), shown.notes()
         parts += [formats.html(table) for table in tables if len(table)]
+        parts.append(f"<p>{escape(shown.footnote())}</p>")
     return "\n".join(parts)
 
 
 def _pressing_notes(shown: Leaderboard) -> pd.DataFrame:
-    """Those of rows that failed, were skipped or were tuned, and not mere facts about a fit."""
+    """Those of rows that failed, were skipped, tuned or blended, and not mere facts about a fit."""
     jobs = shown.board.jobs
     pressing = [label for label in jobs if any(job.note or job.tuned or job.seed_failure for job in jobs[label])]
+    pressing += [label for label in jobs if any(WEIGHTS in job.recorded for job in jobs[label])]
     notes = shown.notes()
     return notes[notes["Algorithm"].isin(pressing)]

@@ -1,7 +1,11 @@
 """A board's answer in sentences, which claim only what was shown."""
 
+import numpy as np
+
+from bench.metrics.statistics import LEVEL
 from bench.report.leaderboard import heading, title
-from bench.results.board import Board
+from bench.results.board import TIE_MARGIN, Board
+from bench.results.timing import seconds_to_answer
 from bench.splits.given import most_ratings_unscored
 
 _MOST_NAMES = 4
@@ -14,7 +18,7 @@ def verdict(board: Board) -> str:
         return f"On {title(board)}, no algorithm finished."
     if not board.ranked:
         return f"On {title(board)}, no algorithm has a score by {heading(board, board.metric)}."
-    sentences = (_winner, _unclear_rows, _untried_seeds, _untuned_rows, _unscored_users)
+    sentences = (_winner, _families, _unclear_rows, _untried_seeds, _untuned_rows, _unscored_users)
     return " ".join(filter(None, (sentence(board) for sentence in sentences)))
 
 
@@ -31,6 +35,37 @@ def _winner(board: Board) -> str:
     lead = board.behind_best(second).value
     share = lead / max(score, board.score(second))
     return f"{start}, significantly {side} every other row; it leads {second} by {lead:.4f} ({share:.1%})."
+
+
+def _families(board: Board) -> str:
+    """The question that the harness exists for."""
+    if not board.champions:
+        return ""
+    better, worse = board.champions
+    gap, score = board.behind(worse, better), board.score(better)
+    first, second = (_champion(board, label) for label in board.champions)
+    size = f"{gap.value:.4f}"
+    if score and np.isfinite(gap.low):
+        size += f" ({gap.value / max(score, board.score(worse)):.1%}; 95% interval {gap.low:.4f} to {gap.high:.4f})"
+    if gap.p < LEVEL:
+        answer = "SVD beats neighbours here" if board.family(better) == "svd" else "Neighbours beat SVD here"
+    elif gap.high <= TIE_MARGIN * score:
+        answer = "SVD and neighbours are level here"
+    else:
+        answer = "SVD and neighbours cannot be told apart here"
+    return f"{answer}: {first} is ahead of {second} by {size}.{_weak_opponent(board)}"
+
+
+def _champion(board: Board, label: str) -> str:
+    kind = "SVD-family" if board.family(label) == "svd" else "neighbourhood"
+    return f"the best {kind} model ({label}, {seconds_to_answer(board, label):.3g} s)"
+
+
+def _weak_opponent(board: Board) -> str:
+    loser = board.champions[1]
+    if not (author := board.jobs[loser][0].recipe_of):
+        return ""
+    return f" But {loser} is only {author}'s recipe; --all has stronger models of its family."
 
 
 def _unclear_rows(board: Board) -> str:

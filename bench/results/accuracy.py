@@ -44,7 +44,9 @@ def _columns(board: Board) -> list[str]:
     columns = [*_FIRST_COLUMNS, *scores["predictions"], *_test_columns(board), "tied_with_best"]
     if scores["lists"]:
         columns += [*scores["lists"], "ranked_users"]
-    return list(dict.fromkeys([*columns, "data", "given", "note", "standing", "seeds", "seed_sd"]))
+    return list(
+        dict.fromkeys([*columns, "data", "given", "note", "standing", "seeds", "seed_sd", "family", "recipe_of"])
+    )
 
 
 def _with_ends(metric: Metric) -> list[str]:
@@ -63,6 +65,8 @@ def _identity(board: Board, label: str) -> Cells:
         "data": board.data.name,
         "given": board.given,
         "note": note,
+        "family": board.family(label),
+        "recipe_of": board.jobs[label][0].recipe_of,
     }
 
 

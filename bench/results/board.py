@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from bench.core.algorithm import Family
 from bench.jobs.job import Status
 from bench.metrics.metric import Metric, UserSums, metrics
 from bench.metrics.statistics import LEVEL, Difference, Noise, all_pairs
@@ -44,6 +45,9 @@ class Board:
 
     def status(self, label: str) -> Status:
         return worst_status(self.jobs[label])
+
+    def family(self, label: str) -> Family:
+        return self.jobs[label][0].family
 
     @property
     def n_hidden(self) -> int:
@@ -156,6 +160,15 @@ class Board:
         """Every row, in the order of the tables."""
         return [*self.ranked, *sorted(self.jobs.keys() - set(self.ranked))]
 
+    def best_of(self, family: Family) -> str | None:
+        return next((label for label in self.ranked if self.family(label) == family), None)
+
+    @cached_property
+    def champions(self) -> tuple[str, ...]:
+        """The best SVD-family row and the best neighbourhood row, the better first; or nothing, without both."""
+        both = self.best_of("svd"), self.best_of("neighbours")
+        return tuple(label for label in self.ranked if label in both) if all(both) else ()
+
     def tests(self, luck: Mapping[str, Noise]) -> dict[tuple[str, str], Difference]:
         """Every pair's difference in the main score, given each row's luck."""
         if not self.ranked:
@@ -168,10 +181,13 @@ class Board:
     def pairs(self) -> dict[tuple[str, str], Difference]:
         return self.tests({label: self.luck(label) for label in self.ranked})
 
-    def behind_best(self, label: str) -> Difference:
-        """As a loss: above 0 where the row is worse."""
-        difference = self.pairs[label, self.ranked[0]]
+    def behind(self, label: str, other: str) -> Difference:
+        """As a loss: above 0 where the row is worse than the other."""
+        difference = self.pairs[label, other]
         return difference if self.metric.lower_is_better else difference.swapped()
+
+    def behind_best(self, label: str) -> Difference:
+        return self.behind(label, self.ranked[0])
 
     def standing(self, label: str) -> Standing:
         if label == self.ranked[0]:

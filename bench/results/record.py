@@ -10,10 +10,11 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta, Struct
 
-from bench.core.algorithm import Fact, Role
+from bench.core.algorithm import Fact, Family, Role
 from bench.core.machine import Hardware
 from bench.jobs.job import Status
 from bench.metrics.metric import Answer, Metric, Truth, metric_named
+from bench.plugins.spec import Spec
 from bench.splits.split import Split
 
 Whole = Annotated[int, Meta(ge=0, le=2**62)]
@@ -99,6 +100,8 @@ class JobRecord(Struct):
     swept: list[str]
     role: Role
     deterministic: bool
+    family: Family = "other"
+    recipe_of: str = ""
     status: Status = "ok"
     note: str = ""
     parameters: dict[str, str] = {}
@@ -114,6 +117,13 @@ class JobRecord(Struct):
     reused: bool = False
     other_seeds: list[OtherSeed] = []
     seed_failure: str = ""  # why no more seeds were tried
+
+    @classmethod
+    def of(cls, spec: Spec, split: int, seed: int) -> "JobRecord":
+        traits = spec.traits
+        return cls(
+            spec.label, split, seed, list(spec.swept), traits.role, traits.deterministic, traits.family, spec.recipe_of
+        )
 
 
 class Manifest(Struct):

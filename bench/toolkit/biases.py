@@ -37,6 +37,9 @@ class Biases:
     def residuals(self, ratings: Ratings) -> np.ndarray:
         return ratings.values - self.predict(ratings.users, ratings.items)
 
+    def transposed(self) -> "Biases":
+        return Biases(self.mean, self.item, self.user)
+
     def fold_in(self, given: Ratings) -> None:
         offsets = given.values - self.mean - self.item[given.items]
         solved = damped_mean(given.users, offsets, given.user_counts, self.user_damping)

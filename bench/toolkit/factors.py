@@ -61,6 +61,7 @@ def biased_table(counts: np.ndarray, rank: int, one: int, noise: float, rng: np.
 class FactorModel(Algorithm):
     """Predicts centre + unit x (user_rows[u] . item_rows[i]), from tables that `fit` sets."""
 
+    family = "svd"
     user_rows: np.ndarray
     item_rows: np.ndarray
     centre = 0.0

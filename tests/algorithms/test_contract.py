@@ -14,6 +14,7 @@ from bench.algorithms.cross_mf import CrossMF
 from bench.algorithms.fast_knn import FastItemKNN, FastUserKNN
 from bench.algorithms.floors import Baseline, GlobalMean
 from bench.algorithms.implicit_als import ImplicitALS
+from bench.algorithms.interpolated_knn import InterpolatedKNN
 from bench.algorithms.knn import ItemKNN, UserKNN
 from bench.algorithms.sgd_mf import SgdMF
 from bench.algorithms.svd import BaselineSVD, EnergySVD
@@ -21,7 +22,19 @@ from bench.core.parameters import parameters_of
 from bench.testing import checks
 from bench.toolkit import threads
 
-OURS = [ALS, BayesMF, CrossMF, FastItemKNN, FastUserKNN, Baseline, ImplicitALS, SgdMF, BaselineSVD, EnergySVD]
+OURS = [
+    ALS,
+    BayesMF,
+    InterpolatedKNN,
+    CrossMF,
+    FastItemKNN,
+    FastUserKNN,
+    Baseline,
+    ImplicitALS,
+    SgdMF,
+    BaselineSVD,
+    EnergySVD,
+]
 OTHER_VALUE = {
     **{
         "fill": "mean",
@@ -32,6 +45,7 @@ OTHER_VALUE = {
         "optimiser": "sgd",
     },
     **{"min_support": 15, "memory_mb": 1, "energy": 0.5, "max_rank": 1, "batch": 50, "steps": 1},
+    **{"agreement": 0.1, "overlap": 5, "shrinkage": 300, "neighbours": "items"},
 }
 
 test_every_built_in_passes_the_checks = checks()
@@ -39,6 +53,8 @@ test_every_built_in_passes_the_checks = checks()
 
 @pytest.mark.parametrize(("kind", "name"), [(k, n) for k in (*OURS, UserKNN, ItemKNN) for n in parameters_of(k)])
 def test_each_parameter_changes_the_result(kind, name, ratings):
+    if (kind, name) == (InterpolatedKNN, "memory_mb"):
+        pytest.skip("it changes only the speed")
     train, test = ratings.holdout(0)
     base = kind(normalisation="centred", compare="normalised") if (kind, name) == (FastItemKNN, "compare") else kind()
     old = getattr(base, name)

@@ -119,6 +119,15 @@ def _hint(name: str, default: Any) -> Any:
     return hint | None if default is None else hint
 
 
+def family_of(stock: type) -> str:
+    families = {
+        "svd": (surprise.SVD, surprise.SVDpp, surprise.NMF),
+        "neighbours": (surprise.prediction_algorithms.knns.SymmetricAlgo, surprise.SlopeOne),
+        "floor": (surprise.BaselineOnly, surprise.NormalPredictor),
+    }
+    return next((family for family, bases in families.items() if issubclass(stock, bases)), "other")
+
+
 def adapt(name: str) -> type[Algorithm]:
     members = vars(surprise).items()
     classes = {f"surprise.{key}": cls for key, cls in members if surprise.AlgoBase in getattr(cls, "__mro__", ())[1:]}
@@ -128,6 +137,7 @@ def adapt(name: str) -> type[Algorithm]:
     namespace = {
         "__doc__": f"Surprise's {stock.__name__}, as it comes.",
         "stock": stock,
+        "family": family_of(stock),
         "space": _SPACES.get(stock.__name__, {}),
         "deterministic": "random_state" not in _accepted(stock) and stock is not surprise.NormalPredictor,
     }

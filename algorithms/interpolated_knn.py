@@ -1,0 +1,190 @@
+"""A neighbourhood model whose weights are solved for jointly. It has no latent factors."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import numpy as np
+
+from bench import Algorithm, Count, NonNegative, Range, Ratings
+from bench.toolkit.biases import Biases
+from bench.toolkit.interpolation import (
+    COVARIANCE_TERMS,
+    DAMPING,
+    Interpolator,
+    Terms,
+    learned_terms,
+    suits_a_covariance,
+)
+from bench.toolkit.pooled_biases import pooled_biases
+from bench.toolkit.rows import checked_codes
+
+_VALIDATION_RATINGS, _MOST_FOLDS = 20_000, 5  # small data is validated several times over
+_VALIDATION_CELLS = 2.5e7  # for each side; it bounds the time and memory of learning
+_LEARNING_STEPS = 12
+_SHORT_PROFILE = 50  # at this length, half of the pull on the biases is left
+_START_WEIGHTS = {"items": 1.0, "users": 0.5, "biases": 1.3}
+_MOST_PAIRS_OF_USERS = 1e9  # past this, `auto` leaves users as neighbours out
+
+
+@dataclass
+class InterpolatedKNN(Algorithm):
+    """Neighbours whose weights are solved for jointly, with its settings learned on validation ratings.
+
+    From the items S that a user rated, item i gets m + b_i + K[i, S] (K[S, S] + I)^-1 (r - m - b)[S]. K is
+    agreement x a shrunk cosine of the items' residuals + overlap x a cosine of who rated them + a constant.
+    The same is done between users, and for a short profile the biases are pulled toward those of neighbours.
+    The prediction is m + b_u + b_i plus a weighted sum of these three departures from it.
+    With `agreement`, `overlap` and `shrinkage` all typed nothing is learned, and `auto` means items alone.
+    """
+
+    agreement: NonNegative | None = None
+    overlap: NonNegative | None = None
+    shrinkage: Annotated[float, Range(0.01)] | None = None
+    neighbours: Literal["auto", "items", "users", "both"] = "auto"
+    k: Count = 3000
+    memory_mb: Count = 1024
+
+    family = "neighbours"
+    space = {
+        "k": Range(100, 3000, log=True),
+        "shrinkage": Range(3, 300, log=True),
+        "neighbours": ["auto", "items", "both"],
+    }
+
+    def fit(self, train: Ratings) -> None:
+        self.covariance_side = _side_with_a_covariance(train)
+        self.sides = self._sides(train)
+        self.pools_biases = self._learns() and not self.covariance_side
+        self.terms = {side: self._start(side) for side in self.sides}
+        self.weights = dict.fromkeys(self.sides, 1 / len(self.sides))
+        if self._learns() and len(train) > 1:
+            self._learn(train)
+        self.model = _Sides(self, train)
+        self.is_new = np.zeros(train.n_users, bool)
+        terms = self.terms[self.sides[0]]
+        self.record(
+            neighbours="+".join(self.sides), agreement=round(terms.agreement, 2), overlap=round(terms.overlap, 2)
+        )
+
+    def predict(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        users = checked_codes(users, len(self.model.biases.user))
+        items = checked_codes(items, len(self.model.biases.item))
+        predictions = self.model.biases.predict(users, items)
+        for side, departures in self._departures(users, items).items():
+            # A folded-in user has no place among the users' neighbours.
+            predictions += departures * np.where(self.is_new[users], side == "items", self.weights.get(side, 0))
+        return predictions
+
+    def fold_in(self, given: Ratings) -> None:
+        self.is_new |= given.user_counts > 0
+        self.model.biases.fold_in(given)
+        if "items" not in self.terms:
+            self.terms["items"] = self._start("items")
+            self.model.add("items")
+        self.model.interpolators["items"].fold_in(given)
+
+    def memory(self, train: Ratings) -> float:
+        return 100 * len(train) + min(self.memory_mb * 2**20, 4 * train.n_items**2)
+
+    def _departures(self, users: np.ndarray, items: np.ndarray) -> dict[str, np.ndarray]:
+        found = self.model.departures(users, items, self.terms)
+        side = self.covariance_side
+        if side in self.sides and self._learns():
+            # Learning mostly shrinks the covariance, whose errors add up over a long profile and not over a short one.
+            unlearned = self.model.departures(users, items, {side: self._start(side)})[side]
+            reach = self.model.interpolators[side].relative_lengths(users if side == "items" else items)
+            found[side] = unlearned + np.minimum(reach, 1) * (found[side] - unlearned)
+        return found
+
+    def _start(self, side: str) -> Terms:
+        terms = COVARIANCE_TERMS if side == self.covariance_side else Terms()
+        return terms._replace(**self._typed_terms())
+
+    def _typed_terms(self) -> dict[str, float]:
+        typed = {"agreement": self.agreement, "overlap": self.overlap, "agreement_shrinkage": self.shrinkage}
+        return {name: value for name, value in typed.items() if value is not None}
+
+    def _learns(self) -> bool:
+        return None in (self.agreement, self.overlap, self.shrinkage)
+
+    def _sides(self, train: Ratings) -> list[str]:
+        if self.neighbours != "auto":
+            return ["items", "users"] if self.neighbours == "both" else [self.neighbours]
+        if self.covariance_side:  # the other side has nothing to add to it
+            return [self.covariance_side]
+        is_affordable = np.square(train.item_counts, dtype=float).sum() <= _MOST_PAIRS_OF_USERS
+        return ["items", "users"] if self._learns() and is_affordable else ["items"]
+
+    def _learn(self, train: Ratings) -> None:
+        rng = np.random.default_rng(self.seed)
+        count = int(np.clip(_VALIDATION_RATINGS / (0.1 * len(train)), 1, _MOST_FOLDS))
+        holdouts = (train.holdout(seed) for seed in rng.integers(2**31, size=count))
+        folds = [(_Sides(self, rest), validation) for rest, validation in holdouts]
+        for side in self.sides:
+            lessons = [model.lesson(side, validation, _VALIDATION_CELLS / count, rng) for model, validation in folds]
+            self.terms[side] = learned_terms(lessons, self.terms[side], list(self._typed_terms()), _LEARNING_STEPS)
+        if len(self.sides) > 1 or self.pools_biases:
+            self._learn_weights(folds, rng)
+
+    def _learn_weights(self, folds: list[tuple["_Sides", Ratings]], rng: np.random.Generator) -> None:
+        departures, residuals = [], []
+        for model, validation in folds:
+            validation = validation.subset(rng.random(len(validation)) < _VALIDATION_RATINGS / len(validation))
+            found = model.departures(validation.users, validation.items, self.terms)
+            departures.append(np.column_stack(list(found.values())))
+            residuals.append(model.biases.residuals(validation))
+        design, targets = np.vstack(departures), np.concatenate(residuals)
+        # Pulled toward the starting weights, for data too small to tell.
+        start = np.array([_START_WEIGHTS[part] for part in found])
+        pull = 10 * targets.var() + 1e-12
+        weights = np.linalg.solve(design.T @ design + pull * np.eye(len(start)), design.T @ targets + pull * start)
+        self.weights = dict(zip(found, weights.clip(0).tolist(), strict=True))
+
+
+def _side_with_a_covariance(train: Ratings) -> str:
+    if suits_a_covariance(train.user_counts, train.n_items):
+        return "items"
+    return "users" if suits_a_covariance(train.item_counts, train.n_users) else ""
+
+
+class _Sides:
+    """The baseline of some ratings, and an interpolator for each side."""
+
+    def __init__(self, owner: InterpolatedKNN, ratings: Ratings):
+        self.biases = Biases.fit(ratings, DAMPING, DAMPING)
+        self.pooled = pooled_biases(ratings) if owner.pools_biases else None
+        self.shortness = 1 / (1 + ratings.user_counts / _SHORT_PROFILE)
+        self.ratings = ratings
+        self.limits = owner.k, owner.memory_mb * 2**20 / len(owner.sides)
+        self.interpolators: dict[str, Interpolator] = {}
+        for side in owner.sides:
+            self.add(side)
+
+    def add(self, side: str) -> None:
+        if side == "items":
+            self.interpolators[side] = Interpolator(self.ratings, self.biases, *self.limits)
+        else:
+            self.interpolators[side] = Interpolator(self.ratings.transposed(), self.biases.transposed(), *self.limits)
+
+    def departures(self, users: np.ndarray, items: np.ndarray, terms: dict[str, Terms]) -> dict[str, np.ndarray]:
+        baseline = self.biases.predict(users, items)
+        pairs = {"items": (users, items), "users": (items, users)}
+        found = {side: self.interpolators[side].predict(*pairs[side], terms[side]) - baseline for side in terms}
+        if self.pooled:
+            found["biases"] = self.shortness[users] * (self.pooled.predict(users, items) - baseline)
+        return found
+
+    def lesson(
+        self, side: str, validation: Ratings, most_cells: float, rng: np.random.Generator
+    ) -> tuple[Interpolator, Ratings]:
+        """A side's interpolator, with the validation ratings of as many whole profiles as it can afford."""
+        interpolator = self.interpolators[side]
+        if side == "users":
+            validation = validation.transposed()
+        order = rng.permutation(validation.n_users)
+        cells, counts = interpolator.cells(validation)[order], validation.user_counts[order]
+        is_chosen = np.empty(len(order), bool)
+        is_chosen[order] = (np.cumsum(cells) - cells <= most_cells) & (
+            np.cumsum(counts) - counts <= 2 * _VALIDATION_RATINGS
+        )
+        return interpolator, validation.subset(is_chosen[validation.users])

@@ -1,0 +1,110 @@
+"""`a+b`: algorithms run together, with weights that are fitted on validation ratings."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from bench.core.algorithm import Algorithm, Family, Traits
+from bench.core.ratings import Ratings
+from bench.plugins.answers import ask_predictions
+from bench.plugins.source import Source
+from bench.plugins.spec import Spec
+
+WEIGHTS = "weights"  # the fact that a blend records
+_MOST_VALIDATED = 200_000
+# Equal weights count for as much as one rating on which the members differ by this many times the noise, squared.
+_PULL_TO_EQUAL = 8
+
+
+def blend_of(members: list[Spec]) -> Spec:
+    label = "+".join(member.label for member in members)
+    each = [member.traits for member in members]
+    traits = Traits(
+        predicts=all(one.predicts for one in each),
+        folds_in=all(one.folds_in for one in each),
+        family=_family({one.family for one in each}),
+    )
+    error = "; ".join(f"{member.label}: {member.error}" for member in members if member.error)
+    return Spec(label, "blend", BlendSource("blend", tuple(members)), traits, error=error)
+
+
+def _family(families: set[Family]) -> Family:
+    leading = families - {"floor"} or families
+    return leading.pop() if len(leading) == 1 else "hybrid"
+
+
+@dataclass(frozen=True)
+class BlendSource(Source):
+    location: str
+    members: tuple[Spec, ...]
+
+    @property
+    def is_built_in(self) -> bool:
+        return all(member.source.is_built_in for member in self.members)
+
+    def reseeded(self, seed: int) -> "BlendSource":
+        return replace(self, members=tuple(member.reseeded(seed) for member in self.members))
+
+    def load(self) -> dict[str, Any]:
+        return {"blend": Blend(self.members)}
+
+
+class Blend(Algorithm):
+    """A weighted mean of the members' predictions. Where some have none, the others share their weight."""
+
+    def __init__(self, members: tuple[Spec, ...]):
+        self.members = members
+
+    def fit(self, train: Ratings) -> None:
+        self.scale = train.scale
+        rest, validation = train.holdout(self.seed + 1, min(0.1, _MOST_VALIDATED / len(train)))
+        self._fit_members(rest)
+        self.weights = convex_weights(self._predictions(validation.users, validation.items), validation.values)
+        self._fit_members(train)
+        self.record(**{WEIGHTS: "+".join(f"{weight:.2f}" for weight in self.weights)})
+
+    def predict(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        return _weighted_mean(self._predictions(users, items), self.weights)
+
+    def fold_in(self, given: Ratings) -> None:
+        for model in self.models:
+            model.fold_in(given)
+
+    def memory(self, train: Ratings) -> float:
+        return sum(member.build(self.seed).memory(train) for member in self.members)
+
+    def _fit_members(self, ratings: Ratings) -> None:
+        self.models: list[Algorithm] = []
+        for member in self.members:
+            self.models.append(member.build(self.seed))
+            self.models[-1].fit(ratings)
+
+    def _predictions(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        return np.column_stack([ask_predictions(model, users, items) for model in self.models]).clip(*self.scale)
+
+
+def convex_weights(predictions: np.ndarray, ratings: np.ndarray) -> np.ndarray:
+    """Those with the least squared error that are not negative and add up to 1. Pairs x members may hold NaN."""
+    from scipy.optimize import nnls
+
+    count = predictions.shape[1]
+    equal = np.full(count, 1 / count)
+    consensus = _weighted_mean(predictions, equal)
+    misses = np.where(np.isnan(predictions), consensus[:, None], predictions) - ratings[:, None]
+    misses = misses[~np.isnan(consensus)]
+    if not misses.any():
+        return equal
+    noise = np.sqrt(np.square(misses).mean(axis=0).min()) or np.abs(misses).max()
+    pull = np.sqrt(_PULL_TO_EQUAL) * (np.eye(count) - equal)
+    # Both parts are zero at zero, so the best weights of any sum are a multiple of the best whose sum is 1.
+    design = np.vstack([misses / noise, pull]) / np.sqrt(len(misses))
+    weights = nnls(np.vstack([design, np.ones(count)]), np.append(np.zeros(len(design)), 1))[0]
+    return weights / weights.sum()
+
+
+def _weighted_mean(predictions: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    shares = ~np.isnan(predictions) * (weights + 1e-9)
+    totals = shares.sum(axis=1)
+    sums = (np.nan_to_num(predictions) * shares).sum(axis=1)
+    return np.divide(sums, totals, out=np.full(len(sums), np.nan), where=totals > 0)
