@@ -99,7 +99,7 @@ def main(words: list[str]) -> None:
     print("| Ours | Peer | Data | Ours, s | Peer, s | Ratio | Our RMSE | Peer's RMSE |")
     print("|---|---|---|--:|--:|--:|--:|--:|")
     with start_isolator() as process:
-        for race, data in ((race, data) for race in RACES for data in race.data):
+        for race, data in ((one, name) for one in RACES for name in one.data):
             row = f"| {race.ours.partition(':')[0]} | {race.peer} | {data} |"
             if not all(word in row for word in words):
                 continue

@@ -9,7 +9,7 @@ import numpy as np
 from bench.core.ratings import Ratings
 from bench.toolkit.factors import FIRST_FACTOR, ITEM_BIAS, USER_BIAS, dot
 from bench.toolkit.kernel import kernel
-from bench.toolkit.lanes import LANES, load, load_one, splat, store, table
+from bench.toolkit.lanes import LANES, load, load_one, splat, store, table, total
 from bench.toolkit.rows import Rows
 from bench.toolkit.threads import each, even_cuts
 
@@ -117,23 +117,33 @@ def _update(
         user_step = user_pace * load_one(rates.first_steps, _USERS, FIRST_FACTOR)
         user_keep = splat(1) - penalty * user_step
         length = last[user] - first[user]
+        if not length:
+            continue
         # Each visit starts elsewhere in the user's ratings, so that no item is always the latest.
-        n = first[user] + (user + 1) * epoch * 2654435761 % max(length, 1)
+        n = first[user] + (user + 1) * epoch * 2654435761 % length
+        prediction = dot(user_rows, user, item_rows, items[n])
         for _ in range(length):
-            n = n + 1 if n + 1 < last[user] else first[user]
             item = items[n]
-            miss = values[n] - dot(user_rows, user, item_rows, item)
-            error = splat(min(max(miss, -_MAX_ERROR), _MAX_ERROR))
+            error = splat(min(max(values[n] - prediction, -_MAX_ERROR), _MAX_ERROR))
+            n = n + 1 if n + 1 < last[user] else first[user]
+            upcoming = items[n]  # its product is summed in the same pass, while the user's new row is at hand
+
             item_pace = splat(rates.item_paces[item])
             item_first = item_pace * load(rates.first_steps, _ITEMS, 0)
             item_step = item_pace * load_one(rates.first_steps, _ITEMS, FIRST_FACTOR)
             item_keep = splat(1) - penalty * item_step
             p, q = load(user_rows, user, 0), load(item_rows, item, 0)
-            store(user_rows, user, 0, p + user_first * (error * q - penalty * p))
+            moved = p + user_first * (error * q - penalty * p)
+            sums = moved * load(item_rows, upcoming, 0)
+            store(user_rows, user, 0, moved)
             store(item_rows, item, 0, q + item_first * (error * p - penalty * q))
+
             user_pull, item_pull = user_step * error, item_step * error
             for block in range(1, user_rows.shape[1] // LANES):
                 f = block * LANES
                 p, q = load(user_rows, user, f), load(item_rows, item, f)
-                store(user_rows, user, f, user_keep * p + user_pull * q)
+                moved = user_keep * p + user_pull * q
+                sums += moved * load(item_rows, upcoming, f)
+                store(user_rows, user, f, moved)
                 store(item_rows, item, f, item_keep * q + item_pull * p)
+            prediction = total(sums)
