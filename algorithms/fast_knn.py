@@ -7,6 +7,7 @@ import numpy as np
 
 from bench import Algorithm, Count, NonNegative, Range, Ratings
 from bench.toolkit.biases import Biases
+from bench.toolkit.item_votes import ItemVotes
 from bench.toolkit.rows import Rows, checked_codes
 from bench.toolkit.similarity import SIMILARITIES, Measure, Similarity, moments, unit_rows
 from bench.toolkit.votes import weighted_votes
@@ -79,6 +80,10 @@ class FastUserKNN(Algorithm):
         users, items = checked_codes(users, self.train.n_users), checked_codes(items, self.train.n_items)
         rows, columns = (items, users) if self.of_items else (users, items)
         votes = weighted_votes(self.measure, self.rows, self.columns, self.votes, rows, columns, self.k)
+        return self._estimates(users, items, votes)
+
+    def _estimates(self, users: np.ndarray, items: np.ndarray, votes: np.ndarray) -> np.ndarray:
+        rows, columns = (items, users) if self.of_items else (users, items)
         if self.normalisation != "raw":  # with no neighbour, the level itself is the estimate
             known = (self.rows.counts[rows] > 0) & (self.votes.counts[columns] > 0)
             votes[np.isnan(votes) & (known | (self.normalisation == "baseline"))] = 0
@@ -118,3 +123,13 @@ class FastItemKNN(FastUserKNN):
     recipe_of = "Topor"
     deterministic = True
     of_items: ClassVar[bool] = True
+
+    def fit(self, train: Ratings) -> None:
+        super().fit(train)
+        self.item_votes: ItemVotes | None = None
+
+    def score_items(self, users: np.ndarray, n_items: int) -> np.ndarray:
+        """Only lists need the similarities kept."""
+        self.item_votes = self.item_votes or ItemVotes(self.measure, self.rows, self.columns)
+        users = checked_codes(users, self.train.n_users)
+        return self._estimates(users[:, None], np.arange(n_items), self.item_votes.of(self.votes, users, self.k))

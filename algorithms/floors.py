@@ -32,11 +32,12 @@ class Popularity(GlobalMean):
     """Ranks items by their number of ratings; as a predictor it is the global mean."""
 
     role = "ranking floor"
+    ranker = True
     deterministic = True
 
     def fit(self, train: Ratings) -> None:
         super().fit(train)
-        self.counts = train.item_counts
+        self.counts = train.item_counts.astype(np.float32)
 
     def score_items(self, users: np.ndarray, n_items: int) -> np.ndarray:
         return np.broadcast_to(self.counts, (len(users), n_items))

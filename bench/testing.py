@@ -18,10 +18,12 @@ from bench.data.assemble import sample_users
 from bench.data.load import load
 from bench.experiment.seeds import nth_seed
 from bench.jobs import start_isolator
-from bench.metrics.rating_errors import rating_errors
+from bench.jobs.job import as_scored
+from bench.metrics.metric import Answer, Truth, metrics
 from bench.plugins.answers import ask_predictions
 from bench.plugins.catalog import Catalog
 from bench.plugins.checks import CHECKS
+from bench.plugins.lists import top_items
 from bench.plugins.selection import select
 from bench.plugins.spec import Spec
 from bench.splits.protocol import Protocol
@@ -30,12 +32,15 @@ from bench.splits.split import Split
 SIZES = ("small", "large")
 _MOST_PAIRS = 10_000
 _SEEDS = 3
+_TOP = 10
 
 
 def _for_each(algorithms: tuple[Any, ...]) -> Any:
     """Parametrise over names, paths, classes or instances; with none, over everything that `--all` finds."""
     with start_isolator() as isolator:
-        specs = select(Catalog(isolator), algorithms, everything=not algorithms, ranking=not algorithms)
+        specs = select(
+            Catalog(isolator), algorithms, everything=not algorithms, task="ratings" if algorithms else "lists"
+        )
     return pytest.mark.parametrize("spec", specs, ids=[spec.label for spec in specs])
 
 
@@ -62,33 +67,37 @@ def benchmark_ratings(size: str) -> Ratings:
 
 @cache
 def benchmark_split(size: str) -> Split:
-    split = next(Protocol().splits(benchmark_ratings(size)))
+    ratings = benchmark_ratings(size)
+    split = next(Protocol("per-user" if ratings.implicit else "given").splits(ratings))
     return replace(split, test=split.test.subset(np.arange(len(split.test)) < _MOST_PAIRS))
 
 
-def benchmarks(*algorithms: Any, data: tuple[str, ...] = SIZES) -> Callable[..., None]:
-    """A pytest-benchmark test of fit and of predict, which also records the RMSE of a few seeds for `bench perf`."""
+def benchmarks(*algorithms: Any, data: tuple[str, ...] = SIZES, top: int | None = None) -> Callable[..., None]:
+    """A pytest-benchmark test of fit and of predict, which also records the scores of a few seeds for `bench perf`.
+
+    A ranker's lists take the place of predictions. With `top`, every algorithm's lists are measured as well.
+    """
 
     @pytest.mark.benchmark(min_rounds=2, max_time=0.3, min_time=0.002)
-    @pytest.mark.parametrize("stage", ["fit", "predict"])
+    @pytest.mark.parametrize("stage", ["fit", "predict", "rank"])
     @pytest.mark.parametrize("size", data)
     @_for_each(algorithms)
     def test(benchmark: Any, spec: Spec, size: str, stage: str) -> None:
         if spec.error:
             pytest.fail(spec.error)
         split = benchmark_split(size)
+        predicts = spec.traits.predicts and not split.train.implicit
         if stage == "fit":
             benchmark(_fitted, spec, split, seed=0)
             return
-        if not spec.traits.predicts:
-            pytest.skip("it predicts no ratings")
-        model = _fitted(spec, split, seed=0)
-        benchmark(model.predict, split.test.users, split.test.items)
-        errors = [_rmse(model, split)]
+        if (stage == "predict" and not predicts) or (stage == "rank" and predicts and not top):
+            pytest.skip("there is nothing to ask at this stage")
+        length = (top or _TOP) if stage == "rank" else 0
+        answers = [benchmark(_answer, _fitted(spec, split, seed=0), split, length)]
         if not (spec.traits.deterministic or benchmark.disabled):
             for seed in (nth_seed(0, number) for number in range(1, _SEEDS)):
-                errors.append(_rmse(_fitted(spec.reseeded(seed), split, seed), split))
-        benchmark.extra_info.update(rmse=errors[0], rmse_by_seed=errors)
+                answers.append(_answer(_fitted(spec.reseeded(seed), split, seed), split, length))
+        benchmark.extra_info.update(_scores(answers, split, length))
 
     return test
 
@@ -99,6 +108,18 @@ def _fitted(spec: Spec, split: Split, seed: int) -> Algorithm:
     return model
 
 
-def _rmse(model: Algorithm, split: Split) -> float:
-    predictions = ask_predictions(model, split.test.users, split.test.items)
-    return rating_errors(predictions, split.train, split.test)["rmse"]
+def _answer(model: Algorithm, split: Split, top: int) -> Answer:
+    if top:
+        return Answer(lists=top_items(model, split.train, np.unique(split.test.users), top, seed=0).items)
+    return Answer(ask_predictions(model, split.test.users, split.test.items))
+
+
+def _scores(answers: list[Answer], split: Split, top: int) -> dict[str, Any]:
+    """By each metric: the first seed's score, and every seed's."""
+    train, truth = split.train, Truth.of(split.train, split.test, top)
+    found: dict[str, Any] = {}
+    for metric in metrics().values():
+        if metric.judges and (metric.needs == "lists") == bool(top):
+            scores = [metric.score(truth, as_scored(answer, train.mean, train.scale)) for answer in answers]
+            found |= {metric.name: scores[0], f"{metric.name}_by_seed": scores}
+    return found

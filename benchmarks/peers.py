@@ -9,27 +9,35 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from time import perf_counter
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 import bench
 from bench.core.machine import hardware
 from bench.data.assemble import sample_users
+from bench.data.load import card_of, published_pair
+from bench.data.options import ReadOptions
 from bench.isolation.process import Stopped
 from bench.jobs import start_isolator
+from bench.metrics.hits import RECALL
+from bench.metrics.metric import Answer, Truth
 from bench.metrics.rating_errors import rating_errors
 from bench.plugins.catalog import Catalog
+from bench.plugins.lists import top_items
 from bench.plugins.selection import resolve
 from bench.splits.protocol import Protocol
 from bench.splits.split import Split
 from benchmarks import peer_models as peers
+from benchmarks import peer_rankers as rankers
 
 DENSE, SPARSE = ("jester-2k", "jester-3"), ("ml-latest-small", "synthetic-1m")
+LISTS = ("gowalla", "lastfm", "ml-latest-small likes")
 _SECONDS_EACH, _MOST_RUNS = 4, 7
 # Against LensKit: its own method on dense data, and on sparse data the shrunk baseline form, which is better there.
 _ON_DENSE = "similarity=full-cosine,normalisation=centred"
 _ON_SPARSE = "similarity=cosine,normalisation=baseline,compare=normalised,shrinkage=100"
+_RANKING_KNN = "ranking-knn:k=200,popularity=0.2,activity=0.5"
 _TYPED_KNN = "interpolated-knn:agreement=1,overlap=0.5,shrinkage=30"
 
 
@@ -38,7 +46,7 @@ class Race(NamedTuple):
     peer: str
     prepare: Callable[..., peers.Stages]
     data: tuple[str, ...] = (*DENSE, *SPARSE)
-    fit_alone: bool = False
+    timed: Literal["fit", "answer", "both"] = "both"
 
 
 RACES = (
@@ -56,17 +64,36 @@ RACES = (
     Race("fast-user-knn:{}", "LensKit user KNN", partial(peers.lenskit, scorer="UserKNNScorer", k=25)),
     Race("fast-item-knn:{}", "LensKit item KNN", partial(peers.lenskit, scorer="ItemKNNScorer", k=30)),
     Race(_TYPED_KNN, "LensKit item KNN", partial(peers.lenskit, scorer="ItemKNNScorer", k=30)),
-    Race("sgd-mf:rank=100,epochs=20", "Cornac MF", partial(peers.cornac, rank=100, epochs=20), fit_alone=True),
-    Race("als:rank=50,epochs=15", "cmfrec CG", partial(peers.cmfrec, rank=50, epochs=15), fit_alone=True),
+    Race("sgd-mf:rank=100,epochs=20", "Cornac MF", partial(peers.cornac, rank=100, epochs=20), timed="fit"),
+    Race("als:rank=50,epochs=15", "cmfrec CG", partial(peers.cmfrec, rank=50, epochs=15), timed="fit"),
     Race("bayes-mf:rank=10,epochs=100", "myFM", partial(peers.myfm, rank=10, epochs=100)),
+    Race(_RANKING_KNN, "implicit cosine KNN", partial(rankers.implicit, model="cosine", K=200), LISTS),
+    Race(_RANKING_KNN, "irspack RP3beta", partial(rankers.irspack, model="RP3betaRecommender", top_k=200), LISTS),
+    Race(
+        "ease:regularisation=300",
+        "irspack EASE",
+        partial(rankers.irspack, model="DenseSLIMRecommender", reg=300),
+        ("epinions", "ml-latest-small likes"),
+    ),
+    Race(
+        "implicit-als:rank=128,regularisation=30,alpha=19",
+        "implicit ALS, lists alone",
+        partial(rankers.implicit, model="als", factors=128, regularization=30, alpha=20),
+        ("gowalla", "epinions"),
+        timed="answer",
+    ),
 )
 
 
 def split_of(data: str) -> Split:
-    ratings = bench.load(data, quiet=True)
+    if (card := card_of(data)) and card.test:
+        return Split(*published_pair(card, ReadOptions()))
+    options: dict = {"min_rating": 4, "implicit": True} if data.endswith(" likes") else {}
+    ratings = bench.load(data.removesuffix(" likes"), quiet=True, **options)
     if data == "jester-3":
         ratings = sample_users(ratings, 10_000, seed=0)
-    return next((Protocol() if data in DENSE else Protocol("random", 0.1)).splits(ratings))
+    protocol = Protocol("per-user") if ratings.implicit else Protocol() if data in DENSE else Protocol("random", 0.1)
+    return next(protocol.splits(ratings))
 
 
 def ours(train: bench.Ratings, test: bench.Ratings, typed: str) -> peers.Stages:
@@ -77,26 +104,31 @@ def ours(train: bench.Ratings, test: bench.Ratings, typed: str) -> peers.Stages:
         model.fit(replace(train))
         return model
 
+    if train.implicit:
+        return fit, lambda model: top_items(model, train, np.unique(test.users), rankers.TOP, seed=0).items
     return fit, lambda model: model.predict(test.users, test.items)
 
 
-def measure(prepare: Callable[..., peers.Stages], split: Split, fit_alone: bool) -> tuple[float, float]:
-    """The best time of a few runs, which leaves warm-up out, and the RMSE. Runs in a process of its own."""
-    fit, predict = prepare(split.train, split.test)
+def measure(prepare: Callable[..., peers.Stages], split: Split, timed: str) -> tuple[float, float]:
+    """The best time of a few runs, which leaves warm-up out, and the RMSE or recall. Runs in a process of its own."""
+    fit, ask = prepare(split.train, split.test)
     seconds: list[float] = []
-    while len(seconds) < _MOST_RUNS and (sum(seconds) < _SECONDS_EACH or (len(seconds) < 3 and sum(seconds) < 15)):
+    began = perf_counter()
+    while len(seconds) < _MOST_RUNS and perf_counter() - began < (15 if len(seconds) < 3 else _SECONDS_EACH):
         start = perf_counter()
         model = fit()
         fitted = perf_counter()
-        predictions = np.asarray(predict(model), float)
-        seconds.append((fitted if fit_alone else perf_counter()) - start)
+        answer = np.asarray(ask(model))
+        seconds.append((fitted if timed == "fit" else perf_counter()) - (fitted if timed == "answer" else start))
         del model
-    return min(seconds), rating_errors(predictions, split.train, split.test)["rmse"]
+    if split.train.implicit:
+        return min(seconds), RECALL.score(Truth.of(split.train, split.test, rankers.TOP), Answer(lists=answer))
+    return min(seconds), rating_errors(answer.astype(float), split.train, split.test)["rmse"]
 
 
 def main(words: list[str]) -> None:
     print(f"{hardware()}\n")
-    print("| Ours | Peer | Data | Ours, s | Peer, s | Ratio | Our RMSE | Peer's RMSE |")
+    print("| Ours | Peer | Data | Ours, s | Peer, s | Ratio | Our score | Peer's score |")
     print("|---|---|---|--:|--:|--:|--:|--:|")
     with start_isolator() as process:
         for race, data in ((one, name) for one in RACES for name in one.data):
@@ -106,14 +138,14 @@ def main(words: list[str]) -> None:
             try:
                 spec = race.ours.format(_ON_DENSE if data in DENSE else _ON_SPARSE)
                 split, mine = split_of(data), partial(ours, typed=spec)
-                (our_s, our_rmse), (peer_s, peer_rmse) = (
-                    process.call(measure, (prepare, split, race.fit_alone), 1800) for prepare in (mine, race.prepare)
+                (our_s, our_score), (peer_s, peer_score) = (
+                    process.call(measure, (prepare, split, race.timed), 1800) for prepare in (mine, race.prepare)
                 )
             except (bench.BenchError, Stopped) as error:
                 print(row, "not run:", error, "|", flush=True)
                 continue
             times = f"{our_s:.3f} | {peer_s:.3f} | {peer_s / our_s:.1f}"
-            print(row, f"{times} | {our_rmse:.4f} | {peer_rmse:.4f} |", flush=True)
+            print(row, f"{times} | {our_score:.4f} | {peer_score:.4f} |", flush=True)
 
 
 if __name__ == "__main__":

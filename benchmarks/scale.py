@@ -1,6 +1,6 @@
 """Time and memory from 2 to 20 million synthetic ratings, and the readers at that size. Prints Markdown.
 
-python -m benchmarks.scale [algorithms] [readers]
+python -m benchmarks.scale [algorithms] [rankers] [readers]
 """
 
 import sys
@@ -33,6 +33,14 @@ def algorithms() -> None:
         print(f"| {name} | {few:.2f} | {many:.1f} | {many / few:.0f} | {peaks} |")
 
 
+def rankers() -> None:
+    """Every rating is an interaction, and nearly every user gets a list."""
+    timing = bench.run(data="synthetic-20m", implicit=True, fresh=True, seeds=1).timing
+    print("| Ranker | Fit, s | Lists, s | Peak, MB |\n|---|--:|--:|--:|")
+    for row in timing.sort_values("algorithm").itertuples():
+        print(f"| {row.algorithm} | {row.fit_s:.1f} | {row.rank_s:.1f} | {row.peak_mb:,.0f} |")
+
+
 def load_and_split(source: str) -> tuple[float, float, float]:
     """Runs in a process of its own."""
     start = perf_counter()
@@ -59,5 +67,5 @@ def readers() -> None:
 if __name__ == "__main__":
     from benchmarks import scale  # so that job processes can find its functions
 
-    for part in sys.argv[1:] or ("algorithms", "readers"):
+    for part in sys.argv[1:] or ("algorithms", "rankers", "readers"):
         getattr(scale, part)()

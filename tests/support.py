@@ -36,6 +36,13 @@ def make_ratings(users=80, items=40, density=0.6, seed=0, scale=(-10, 10)):
     return Ratings(u, i, values, np.arange(users), np.arange(items), scale)
 
 
+def make_interactions(users=200, items=60, seed=0):
+    """Synthetic: each user keeps mostly to the items whose number is like theirs, modulo 4."""
+    is_own = np.equal.outer(np.arange(users) % 4, np.arange(items) % 4)
+    u, i = np.nonzero(np.random.default_rng(seed).random((users, items)) < np.where(is_own, 0.5, 0.05))
+    return Ratings(u, i, np.ones(len(u)), np.arange(users), np.arange(items), (1, 1), implicit=True)
+
+
 def from_rows(*rows, **options):
     return bench.load(pd.DataFrame(rows, columns=["user", "item", "rating"]), quiet=True, **options)
 

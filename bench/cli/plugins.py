@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from bench.cli.options import flag
 from bench.core.errors import BenchError, one_line
 
 
@@ -37,7 +38,10 @@ def _print_item(name: str, description: str) -> None:
     print(f"  {one_line(name):16} {one_line(description)}")
 
 
-def new(name: Annotated[str, typer.Argument(help="Such as my-idea.")]) -> None:
+def new(
+    name: Annotated[str, typer.Argument(help="Such as my-idea.")],
+    ranker: Annotated[bool, flag("One that ranks items, for top-N lists.", None, "--ranker")] = False,
+) -> None:
     """Write a working plug-in to ./algorithms/."""
     from bench.jobs import start_isolator
 
@@ -45,8 +49,9 @@ def new(name: Annotated[str, typer.Argument(help="Such as my-idea.")]) -> None:
         from bench.plugins.catalog import Catalog
         from bench.plugins.template import write_plugin
 
-        name, path = write_plugin(name, list(Catalog(isolator).entries))
-    print(f"Wrote {path}. Edit it, then:\n  bench check {path}\n  bench run {name} baseline als")
+        name, path = write_plugin(name, list(Catalog(isolator).entries), ranker)
+    rivals = "ranking-knn ease --top 10" if ranker else "baseline als"
+    print(f"Wrote {path}. Edit it, then:\n  bench check {path}\n  bench run {name} {rivals}")
 
 
 def check(

@@ -12,7 +12,13 @@ from bench.results import tolerances
 perf = typer.Typer(help="Pin a pytest-benchmark suite, and check it for regressions.", rich_markup_mode=None)
 
 TimeTolerance = Annotated[float, typer.Option(min=0, metavar="SHARE", help="The slowdown to let pass.")]
-RmseTolerance = Annotated[float, typer.Option(min=0, metavar="SHARE", help="The rise in RMSE to let pass.")]
+RmseTolerance = Annotated[
+    float,
+    typer.Option(
+        "--score-tolerance", "--rmse-tolerance", min=0, metavar="SHARE", help="The loss in score to let pass."
+    ),
+]
+Metric = Annotated[str | None, flag("The score to judge by. Default: the one that each was run for.", "NAME")]
 Suite = Annotated[Path, typer.Argument(help="The benchmark tests.")]
 Baseline = Annotated[Path, typer.Option(metavar="FILE", help="Where the baseline is kept.")]
 Select = Annotated[str | None, flag("Only the benchmarks that match, as in pytest.", "EXPRESSION", "-k")]
@@ -23,15 +29,15 @@ def compare(
     runs: Annotated[list[Path], typer.Argument(help="Run folders, oldest first.", metavar="OLD... NEW")],
     time_tolerance: TimeTolerance = tolerances.TIME,
     rmse_tolerance: RmseTolerance = tolerances.RMSE,
+    metric: Metric = None,
     out: Out = None,
 ) -> None:
     """Set the last run against the first; with more than two, or --out, also plot the history."""
     from bench.experiment.comparison import compare as compare_runs
     from bench.results.folder import PAGE_FILES, RunFolder, new_folder
 
-    comparison = compare_runs(*runs, time_tolerance=time_tolerance, rmse_tolerance=rmse_tolerance)
-    metric = comparison.runs[-1].record.metric
-    print(f"{comparison!r} Tolerances: time {time_tolerance:.0%}, {metric.label} {rmse_tolerance:.2%}.")
+    comparison = compare_runs(*runs, time_tolerance=time_tolerance, rmse_tolerance=rmse_tolerance, metric=metric)
+    print(f"{comparison!r} Tolerances: time {time_tolerance:.0%}, score {rmse_tolerance:.2%}.")
     if out or len(runs) > 2:
         with RunFolder(out or new_folder("history-"), PAGE_FILES) as folder, folder.staged() as stage:
             comparison.write_history(stage)
@@ -46,7 +52,7 @@ def pin(
     select: Select = None,
     accept: Annotated[bool, flag("Replace the baseline even with worse figures.", None, "--accept")] = False,
 ) -> None:
-    """Measure the suite, and keep its times and RMSEs as the baseline."""
+    """Measure the suite, and keep its times and scores as the baseline."""
     from bench.experiment import perf as regression
 
     _conclude(lambda: regression.pin(regression.Suite(suite, select), baseline, accept))
@@ -59,11 +65,16 @@ def check(
     select: Select = None,
     time_tolerance: TimeTolerance = tolerances.TIME,
     rmse_tolerance: RmseTolerance = tolerances.RMSE,
+    metric: Metric = None,
+    accuracy_only: Annotated[
+        bool, flag("Judge no time, so that any hardware will do.", None, "--accuracy-only")
+    ] = False,
 ) -> None:
-    """Measure the suite, and fail on a slowdown or a worse RMSE."""
+    """Measure the suite, and fail on a slowdown or a worse score."""
     from bench.experiment import perf as regression
 
-    _conclude(lambda: regression.check(regression.Suite(suite, select), baseline, time_tolerance, rmse_tolerance))
+    gate = regression.Gate(None if accuracy_only else time_tolerance, rmse_tolerance, metric)
+    _conclude(lambda: regression.check(regression.Suite(suite, select), baseline, gate))
 
 
 def _conclude(action: Callable[[], str]) -> None:

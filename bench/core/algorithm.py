@@ -29,6 +29,8 @@ class Algorithm(ABC):
     role: ClassVar[Role] = "model"
     #: `svd` is any matrix factorisation. The verdict sets its best row against the best of `neighbours`.
     family: ClassVar[str] = "other"
+    #: It learns from interactions though it has a `predict`, so `--all` runs it on them.
+    ranker: ClassVar[bool] = False
     #: The author whose recipe this is, with its defaults. A subclass must say so anew.
     recipe_of: ClassVar[str] = ""
     #: Whether the seed changes nothing, so that no other seed need be tried. A subclass must say so anew.
@@ -79,6 +81,7 @@ class Traits:
     deterministic: bool = False
     family: Family = "other"
     recipe_of: str = ""
+    ranker: bool = False
 
     @classmethod
     def of(cls, algorithm: type[Algorithm]) -> "Traits":
@@ -89,6 +92,7 @@ class Traits:
             ranks=predicts or algorithm.score_items is not Algorithm.score_items,
             folds_in=algorithm.fold_in is not Algorithm.fold_in,
             deterministic=vars(algorithm).get("deterministic") is True,
+            ranker=algorithm.ranker is True or not predicts,
             family=_family_of(algorithm),
             recipe_of=str(vars(algorithm).get("recipe_of", "")),
         )

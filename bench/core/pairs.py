@@ -6,6 +6,8 @@ import numpy as np
 
 from bench.core.arrays import sort_keeping_order
 
+NO_ITEM = -1  # in a list, where the user had no item left
+
 
 def sort_ids(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct ids in order, and the code of each given one. Shorter ids come first, so 9 precedes 10."""

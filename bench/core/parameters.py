@@ -25,6 +25,7 @@ class Range:
 
 Count = Annotated[int, Range(1)]
 NonNegative = Annotated[float, Range(0)]
+Finite = Annotated[float, Range(-1e300, 1e300)]
 
 _TYPE_WORDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 _TYPED_CONSTANTS = {"true": True, "false": False, "none": None}

@@ -47,6 +47,8 @@ class Ratings:
     scale: tuple[float, float]
     times: np.ndarray | None = None
     origin: Origin = Origin()
+    implicit: bool = False  # rows are interactions, and `values` their weights
+    good: float | None = None  # the lowest rating that a list is to find, where the run names one
 
     def __post_init__(self) -> None:
         columns: dict[str, np.ndarray] = {
@@ -83,14 +85,28 @@ class Ratings:
 
     def __repr__(self) -> str:
         origin, (low, high) = self.origin, self.scale
+        values = f"scale {low:g} to {high:g}" + ("" if origin.scale_declared else " (as observed)")
+        if self.implicit:
+            values = f"weights {low:g} to {high:g}" if low < high else ""
         parts = [
             "synthetic" if origin.synthetic else origin.layout,
-            f"{len(self):,} ratings, {self.n_users:,} users, {self.n_items:,} items",
-            f"scale {low:g} to {high:g}" + ("" if origin.scale_declared else " (as observed)"),
+            f"{len(self):,} {self.noun}s, {self.n_users:,} users, {self.n_items:,} items",
+            values,
             "set aside: " + ", ".join(origin.set_aside) if origin.set_aside else "",
             origin.time_problem and f"times unused: {origin.time_problem}",
         ]
         return f"{origin.name}: " + "; ".join(filter(None, parts))
+
+    @property
+    def noun(self) -> str:
+        return "interaction" if self.implicit else "rating"
+
+    @property
+    def least_hit(self) -> float:
+        """The lowest value that a list is to find: `good`, or else any interaction, or the middle of the scale."""
+        if self.good is not None:
+            return self.good
+        return 0.0 if self.implicit else float(sum(self.scale) / 2)
 
     @property
     def n_users(self) -> int:
@@ -181,4 +197,6 @@ class Ratings:
         for array in (self.users, self.items, self.values, self.times):
             if array is not None:
                 hashed.update(np.ascontiguousarray(array).data)
+        if self.implicit:
+            hashed.update(b"implicit")
         return hashed.hexdigest()

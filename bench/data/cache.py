@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -20,10 +21,12 @@ def cached(name: str, key: object, build: Callable[[], Ratings]) -> Ratings:
         facts, arrays = entry
         ids = {n: np.array(v, object if isinstance(v[0], str) else np.int64) for n, v in facts["ids"].items()}
         origin = Origin(**{**facts["origin"], "set_aside": tuple(facts["origin"]["set_aside"])})
-        return Ratings(**arrays, **ids, scale=tuple(facts["scale"]), origin=origin)
+        columns: dict[str, Any] = arrays | ids
+        return Ratings(**columns, scale=tuple(facts["scale"]), origin=origin, implicit=facts["implicit"])
     ratings = build()
     labels = {"user_ids": ratings.user_ids.tolist(), "item_ids": ratings.item_ids.tolist()}
     facts = {"stamp": stamp, "ids": labels, "scale": ratings.scale, "origin": asdict(ratings.origin)}
+    facts["implicit"] = ratings.implicit
     with suppress(OSError):  # a full disk costs only the next parse
         save_arrays(path, facts, **{n: getattr(ratings, n) for n in ("users", "items", "values", "times")})
     return ratings

@@ -1,7 +1,7 @@
 """Cards: TOML files that name a data set and say how to get and read it."""
 
 import tomllib
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,19 @@ class Synthetic:
 
 
 @dataclass(frozen=True)
+class OtherFile:
+    """A further file of a card."""
+
+    file: str
+    urls: list[str] = field(default_factory=list)
+    sha256: str = ""
+
+    def __post_init__(self) -> None:
+        if self.urls and not self.sha256:
+            raise BenchError("a card with urls needs the file's sha256")
+
+
+@dataclass(frozen=True)
 class _Keys:
     """A card's own keys. It may also have any of the ReadOptions."""
 
@@ -30,14 +43,16 @@ class _Keys:
     sha256: str = ""
     parts: list[str] = field(default_factory=list)
     synthetic: Synthetic | None = None
+    test: OtherFile | str | None = None  # with `file` as the training ratings, a published split
     credit: str = ""
     terms: str = ""
 
     def __post_init__(self) -> None:
         if sum(map(bool, (self.file, self.parts, self.synthetic))) != 1:
             raise BenchError("a card needs exactly one of file, parts and synthetic")
-        if self.urls and not self.sha256:
-            raise BenchError("a card with urls needs the file's sha256")
+        if self.test and not self.file:
+            raise BenchError("a card with a test file needs a file to train on")
+        OtherFile(self.file, self.urls, self.sha256)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +63,11 @@ class Card(_Keys):
     @property
     def name(self) -> str:
         return self.path.stem
+
+    def of_file(self, other: OtherFile | str) -> "Card":
+        """A card for one of its further files alone."""
+        file = OtherFile(other) if isinstance(other, str) else other
+        return replace(self, file=file.file, urls=file.urls, sha256=file.sha256, test=None)
 
 
 def card_paths() -> dict[str, Path]:

@@ -41,7 +41,8 @@ def _download(card: Card) -> Path:
     import pooch
 
     pooch.get_logger().setLevel("ERROR")
-    folder, name = cache_folder("downloads"), Path(card.file).name
+    name = Path(card.file).name
+    folder = cache_folder("downloads") / ("" if name == card.file else card.name)  # many have a train.tsv
     for url in card.urls:
         try:
             fetch = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=20, chunk_size=2**16)

@@ -9,11 +9,13 @@ from typing import Any
 from bench.core.errors import BenchError, one_line, unknown
 from bench.core.ratings import Origin, Ratings
 from bench.core.storage import missing_path
-from bench.data.assemble import assemble, stack_users
+from bench.data.assemble import RawRatings, joined, stack_users
 from bench.data.cache import cached
 from bench.data.cards import Card, card_paths, read_card
 from bench.data.download import locate, unpacked_member
+from bench.data.filters import k_core, prepared
 from bench.data.options import ReadOptions
+from bench.data.pairs import pair_files
 from bench.data.synthetic import generate
 
 DEFAULT_DATA = "jester-2k"
@@ -22,8 +24,8 @@ DEFAULT_DATA = "jester-2k"
 def load(source: Any = DEFAULT_DATA, *, quiet: bool = False, **options: Any) -> Ratings:
     """Load a named data set, a card, a file, a DataFrame, a NumPy matrix or a SciPy sparse matrix.
 
-    One line on standard error says what was understood, unless `quiet`. The options (`scale`, `columns`, `layout`,
-    `missing`, `dates`, `member`) settle what a file leaves ambiguous; docs/data.md describes them.
+    One line on standard error says what was understood, unless `quiet`. The options are the flags in docs/data.md.
+    Of a card that names a training and a test file, it gives both together.
     """
     ratings = read(source, ReadOptions.of(options))
     if not quiet:
@@ -33,19 +35,51 @@ def load(source: Any = DEFAULT_DATA, *, quiet: bool = False, **options: Any) -> 
 
 def read(source: Any, options: ReadOptions) -> Ratings:
     if isinstance(source, Ratings):
-        return _on_scale(assemble(source), options.scale)  # one that was built by hand may have its ids in any order
+        return _from_ratings(source, options)
     if not isinstance(source, str | os.PathLike):
         from bench.data.readers.objects import read_object
 
         return read_object(source, options)
-    cards, path = card_paths(), Path(source).expanduser()
-    if source in cards:
-        return _from_card(read_card(cards[str(source)]), options)
+    if card := card_of(source):
+        return _from_card(card, options)
+    path = Path(source).expanduser()
     if not path.exists():
-        raise missing_path("data", path, list(cards))
-    if path.suffix == ".toml":
-        return _from_card(read_card(path), options)
+        raise missing_path("data", path, list(card_paths()))
     return _from_file(path, str(source), options)
+
+
+def card_of(source: Any) -> Card | None:
+    if not isinstance(source, str | os.PathLike):
+        return None
+    path = card_paths().get(source) if isinstance(source, str) else None
+    path = path or Path(source).expanduser()
+    return read_card(path) if path.suffix == ".toml" and path.exists() else None
+
+
+def read_pair(train_source: Any, test_source: Any, options: ReadOptions) -> tuple[Ratings, Ratings]:
+    """Under the same codes."""
+    train = read(train_source, options)
+    return pair_files(train, read(test_source, _like(train, options)))
+
+
+def published_pair(card: Card, options: ReadOptions) -> tuple[Ratings, Ratings]:
+    assert card.test is not None
+    train = _from_card(replace(card, test=None), options)
+    return pair_files(train, _from_card(card.of_file(card.test), _like(train, options)))
+
+
+def _like(train: Ratings, options: ReadOptions) -> ReadOptions:
+    """A few test ratings may be all equal, or show only a part of the scale."""
+    if options.core:
+        raise BenchError("--core would thin the training and the test file apart; with a card, choose a --split")
+    return replace(
+        options, scale=train.scale if train.origin.scale_declared else options.scale, implicit=train.implicit
+    )
+
+
+def _from_ratings(ratings: Ratings, options: ReadOptions) -> Ratings:
+    """One that was built by hand may have its ids in any order."""
+    return prepared(RawRatings.of(_on_scale(ratings, options.scale)), options)
 
 
 def _on_scale(ratings: Ratings, scale: tuple[float, float] | None) -> Ratings:
@@ -65,16 +99,24 @@ def _from_file(path: Path, name: str, options: ReadOptions) -> Ratings:
 
 def _from_card(card: Card, typed: ReadOptions) -> Ratings:
     options = typed.over(card.options)
-    if card.parts:
-        parts = [_from_card(_part(card, name), options) for name in card.parts]
-        return stack_users(parts, Origin(card.name, f"{len(parts)} parts"))
+    if card.parts or card.test:
+        whole = replace(card, options=replace(options, core=None))
+        ratings = joined(*published_pair(whole, whole.options)) if card.test else _stacked(whole)
+        return k_core(ratings, options.core) if options.core else ratings
     if card.synthetic:
         made = cached(card.name, card.synthetic, lambda: generate(**vars(card.synthetic)))
-        return _on_scale(replace(made, origin=replace(made.origin, name=card.name)), options.scale)
+        named = _on_scale(replace(made, origin=replace(made.origin, name=card.name)), options.scale)
+        is_filtered = options.implicit or options.core or options.min_rating is not None
+        return _from_ratings(named, options) if is_filtered else named
     # Only a file that is checked against the card's checksum may be cached under it.
     if not card.sha256 or unpacked_member(card):
         return _from_file(locate(card), card.name, options)
     return cached(card.name, (card.sha256, options), lambda: _from_file(locate(card), card.name, options))
+
+
+def _stacked(card: Card) -> Ratings:
+    parts = [_from_card(_part(card, name), card.options) for name in card.parts]
+    return stack_users(parts, Origin(card.name, f"{len(parts)} parts"))
 
 
 def _part(card: Card, name: str) -> Card:

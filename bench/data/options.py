@@ -6,6 +6,9 @@ from typing import Any, Literal
 
 from bench.core.errors import BenchError
 from bench.core.options import Options, option
+from bench.core.parameters import Count, Finite
+
+Layout = Literal["long", "wide", "matrix", "jester", "lists"]
 
 
 @dataclass(frozen=True)
@@ -16,10 +19,13 @@ class ReadOptions(Options):
     columns: tuple[str, ...] | None = option(
         None, "The user, item, rating and time columns: names or positions.", "U,I,R[,T]"
     )
-    layout: Literal["long", "wide", "matrix", "jester"] | None = option(None, "long, wide, matrix or jester.", "NAME")
+    layout: Layout | None = option(None, "long, wide, matrix, jester or lists.", "NAME")
     missing: tuple[str, ...] | None = option(None, "Values that mean 'not rated', or none.", "VALUES")
     dates: Literal["dmy", "mdy"] | None = option(None, "dmy or mdy, for dates such as 01/02/2024.", "ORDER")
     member: str | None = option(None, "The file in a zip, or the sheet of a workbook.", "NAME")
+    implicit: bool | None = option(None, "Rows are clicks, plays or purchases: repeats add up, and values are weights.")
+    min_rating: Finite | None = option(None, "Keep only the rows with at least this value.", "VALUE")
+    core: Count | None = option(None, "Keep only users and items that have at least N rows among those kept.", "N")
 
     def __post_init__(self) -> None:
         super().__post_init__()

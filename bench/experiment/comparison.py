@@ -25,7 +25,7 @@ class Comparison:
         return not self.table["regression"].any()
 
     def _shown(self) -> pd.DataFrame:
-        return changes.shown(self.table, self.runs[-1].record.metric)
+        return changes.shown(self.table)
 
     def __repr__(self) -> str:
         return f"{formats.plain(self._shown())}\n\n{changes.conclusion(self.table)}"
@@ -39,7 +39,10 @@ class Comparison:
 
 
 def compare(
-    *runs: Results | str | os.PathLike, time_tolerance: float = tolerances.TIME, rmse_tolerance: float = tolerances.RMSE
+    *runs: Results | str | os.PathLike,
+    time_tolerance: float = tolerances.TIME,
+    rmse_tolerance: float = tolerances.RMSE,
+    metric: str | None = None,
 ) -> Comparison:
     """Compare runs on the same data and splits, oldest first. A regression is past both noise and the tolerance."""
     if len(runs) < 2:
@@ -48,4 +51,4 @@ def compare(
     opened = [run if isinstance(run, Results) else open_run(run) for run in runs]
     for earlier in opened[:-1]:
         check_alike(earlier.record, opened[-1].record)
-    return Comparison(opened, comparison_table(opened[0].record, opened[-1].record, allowed))
+    return Comparison(opened, comparison_table(opened[0].record, opened[-1].record, allowed, metric))

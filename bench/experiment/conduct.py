@@ -2,16 +2,15 @@
 
 import os
 from contextlib import ExitStack, closing
-from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from bench.core.errors import counted
 from bench.core.machine import hardware, versions
-from bench.data.assemble import sample_users
-from bench.data.load import DEFAULT_DATA, read
-from bench.experiment.loop import DataSet, Loop
+from bench.experiment.job_queue import JobQueue
+from bench.experiment.loop import Loop
+from bench.experiment.problem import Problem, load_problems
 from bench.experiment.progress import Progress
 from bench.experiment.results import Results
 from bench.experiment.settings import Settings
@@ -19,22 +18,24 @@ from bench.isolation.process import Isolator
 from bench.jobs.cluster import Cluster
 from bench.jobs.executor import Executor
 from bench.jobs.local import Local
+from bench.metrics.metric import metric_named
 from bench.plugins.catalog import Catalog
-from bench.plugins.selection import select
+from bench.plugins.selection import Task, select
 from bench.plugins.source import ObjectSource
 from bench.plugins.spec import Spec
 from bench.results.folder import RunFolder
-from bench.results.record import DataRecord, Manifest, ProtocolRecord, Record, SettingsRecord
-from bench.splits.fixed import pair_files
+from bench.results.record import Manifest, Record, SettingsRecord
 
 
 def conduct(wanted: list[Any], settings: Settings, isolator: Isolator, progress: Progress) -> Results:
-    protocol, limits = settings.protocol(), settings.limits()
-    settings.main_metric()  # a wrong one is refused before the data is read
-    data_sets = _load(settings, progress)
+    limits = settings.limits()
+    if settings.metric:  # a wrong one is refused before the data is read
+        metric_named(settings.metric.partition("@")[0])
+    problems = load_problems(settings, progress)
     catalog = Catalog(isolator, limits.timeout, limits.memory)
-    specs = select(catalog, wanted, settings.all, settings.exclude, ranking=bool(settings.top))
-    record = Record(_manifest(wanted, specs, settings, data_sets))
+    rows = [select(catalog, wanted, settings.all, settings.exclude, _task(problem)) for problem in problems]
+    specs = list({spec.label: spec for chosen in rows for spec in chosen}.values())
+    record = Record(_manifest(wanted, specs, settings, problems))
     with ExitStack() as stack:
         folder = stack.enter_context(RunFolder(Path(settings.out))) if settings.out else None
         executor: Executor
@@ -44,11 +45,14 @@ def conduct(wanted: list[Any], settings: Settings, isolator: Isolator, progress:
             executor = Local(isolator, limits, settings.jobs)
             place = f"{settings.jobs} at a time, on {counted(isolator.threads, 'thread(s)')}"
         with closing(executor):
-            loop = Loop(record, specs, settings, executor, progress)
-            jobs = loop.jobs_per_split() * len(protocol) * len(data_sets)
-            progress.say(f"{protocol.describe()}; {counted(jobs, 'job(s)')}, {place}")
+            queue = JobQueue(executor, limits, settings.fresh)
+            loops = [Loop(record, *pair, settings, queue, progress) for pair in zip(problems, rows, strict=True)]
+            jobs = sum(map(len, loops))
+            protocols = "; ".join(dict.fromkeys(problem.protocol.describe() for problem in problems))
+            progress.say(f"{protocols}; {counted(jobs, 'job(s)')}, {place}")
             with progress.counting(jobs, [spec.label for spec in specs]):
-                loop.run(data_sets)
+                for loop in loops:
+                    loop.run()
         results = Results(record)
         progress.summary(results)
         if folder:
@@ -56,57 +60,31 @@ def conduct(wanted: list[Any], settings: Settings, isolator: Isolator, progress:
     return results
 
 
-def _load(settings: Settings, progress: Progress) -> list[DataSet]:
-    data_sets: list[DataSet] = []
-    for source in settings.sources:
-        ratings = read(DEFAULT_DATA if source is None else source, settings.reading)
-        progress.say(repr(ratings))
-        if settings.users:
-            ratings = sample_users(ratings, settings.users, settings.seed)
-            progress.say(f"sampled {ratings.n_users:,} users with {len(ratings):,} ratings")
-        if any(ratings.origin.name == other.name for other in data_sets):
-            name = f"{ratings.origin.name} #{len(data_sets) + 1}"
-            ratings = replace(ratings, origin=replace(ratings.origin, name=name))
-        if settings.test is None:
-            data_sets.append(DataSet(ratings))
-            continue
-        declared = ratings.scale if ratings.origin.scale_declared else None
-        test = read(settings.test, replace(settings.reading, scale=declared))
-        progress.say(repr(test))
-        data_sets.append(DataSet(*pair_files(ratings, test)))
-    return data_sets
+def _task(problem: Problem) -> Task:
+    if problem.ratings.implicit:
+        return "interactions"
+    return "lists" if problem.cuts else "ratings"
 
 
-def _manifest(wanted: list[Any], specs: list[Spec], settings: Settings, data_sets: list[DataSet]) -> Manifest:
+def _manifest(wanted: list[Any], specs: list[Spec], settings: Settings, problems: list[Problem]) -> Manifest:
     typed = [os.fspath(algorithm) for algorithm in wanted if isinstance(algorithm, str | os.PathLike)]
     typed += [spec.label for spec in specs if isinstance(spec.source, ObjectSource)]
-    protocol = settings.protocol()
+    data = [problem.record() for problem in problems]
+    assert data[0].protocol is not None
     return Manifest(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         command=settings.command(typed),
-        protocol=ProtocolRecord(**asdict(protocol), description=protocol.describe()),
+        protocol=data[0].protocol,
         settings=SettingsRecord(
-            top=settings.top,
+            top=data[0].top or None,
             tune=settings.tune,
             timeout=settings.timeout,
             timing_budget=settings.timing_budget,
             jobs=settings.jobs,
-            metric=settings.main_metric(),
+            metric=data[0].metric,
             seeds=settings.seeds,
         ),
-        data=[_data_record(data_set, settings.good) for data_set in data_sets],
+        data=data,
         versions=versions(),
         hardware=hardware(),
-    )
-
-
-def _data_record(data_set: DataSet, good: float | None) -> DataRecord:
-    ratings, test = data_set.ratings, data_set.test
-    return DataRecord(
-        name=data_set.name,
-        summary=repr(ratings),
-        synthetic=ratings.origin.synthetic,
-        checksum=ratings.checksum,
-        test_checksum=None if test is None else test.checksum,
-        good=float(sum(ratings.scale) / 2) if good is None else good,
     )

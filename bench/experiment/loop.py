@@ -1,17 +1,16 @@
 """The loop over a run's jobs: every row on every split, then more seeds where a standing hangs on them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from bench.core.ratings import Ratings
 from bench.experiment.job_queue import JobQueue
+from bench.experiment.problem import Problem
 from bench.experiment.progress import Progress
 from bench.experiment.seeds import QUICK_SEEDS, nth_seed, wanted_seeds
 from bench.experiment.settings import Settings
-from bench.jobs.executor import Executor
 from bench.jobs.job import Inputs, Job, Outcome, Validation, as_scored
 from bench.plugins.spec import Spec
 from bench.results.board import boards_of
@@ -19,35 +18,33 @@ from bench.results.record import Hidden, JobRecord, OtherSeed, Record, SplitReco
 from bench.splits.split import Split
 
 
-@dataclass(frozen=True)
-class DataSet:
-    ratings: Ratings
-    test: Ratings | None = None  # where a file gives the test ratings
-
-    @property
-    def name(self) -> str:
-        return self.ratings.origin.name
-
-
 class Loop:
-    """Fills a record. One split at a time is in memory."""
+    """Adds one problem to a record. One split at a time is in memory."""
 
-    def __init__(self, record: Record, specs: list[Spec], settings: Settings, executor: Executor, progress: Progress):
-        self.record, self.specs, self.settings, self.progress = record, specs, settings, progress
-        self.protocol = settings.protocol()
-        self.queue = JobQueue(executor, settings.limits(), settings.fresh)
+    def __init__(
+        self,
+        record: Record,
+        problem: Problem,
+        specs: list[Spec],
+        settings: Settings,
+        queue: JobQueue,
+        progress: Progress,
+    ):
+        self.record, self.problem, self.specs = record, problem, specs
+        self.settings, self.queue, self.progress = settings, queue, progress
+        self.protocol = problem.protocol
 
-    def jobs_per_split(self) -> int:
-        return sum(map(self._scored_seeds, self.specs))
+    def __len__(self) -> int:
+        """The number of jobs that are scored."""
+        return len(self.problem) * sum(map(self._scored_seeds, self.specs))
 
-    def run(self, data_sets: list[DataSet]) -> None:
-        for data_set in data_sets:
-            first_split = len(self.record.splits)
-            for split in self.protocol.splits(data_set.ratings, data_set.test):
-                self._score(data_set, split)
-            self.queue.wait()
-            while self.settings.seeds is None and (wanted := self._wanted_seeds(data_set)):
-                self._try_seeds(data_set, first_split, wanted)
+    def run(self) -> None:
+        first_split = len(self.record.splits)
+        for split in self.problem.splits():
+            self._score(split)
+        self.queue.wait()
+        while self.settings.seeds is None and (wanted := self._wanted_seeds()):
+            self._try_seeds(first_split, wanted)
 
     # The jobs that are scored
 
@@ -55,12 +52,12 @@ class Loop:
         is_same_for_all = spec.error or (spec.traits.deterministic and not self.settings.tune)
         return 1 if is_same_for_all else self.settings.seeds or 1
 
-    def _score(self, data_set: DataSet, split: Split) -> None:
+    def _score(self, split: Split) -> None:
         record = self.record
-        record.splits.append(SplitRecord.of(data_set.name, split))
+        record.splits.append(SplitRecord.of(self.problem.name, split))
         record.hidden.append(Hidden.of(split))
-        self.progress.split(record.splits[-1])
-        inputs = self._inputs(data_set, split)
+        self.progress.split(record.splits[-1], split.train.noun)
+        inputs = self._inputs(split)
         for spec in self.specs:
             for job in self._scored_jobs(spec, split):
                 record.jobs.append(JobRecord.of(spec, len(record.splits) - 1, job.seed))
@@ -76,14 +73,14 @@ class Loop:
             yield replace(first, seed=nth_seed(first.seed, number), is_first_seed=False)
 
     def _job(self, spec: Spec, seed: int) -> Job:
-        settings = self.settings
-        return Job(spec, seed, self.record.metric.name, self.record.top, settings.tune or 0, settings.timing_budget)
+        settings, problem = self.settings, self.problem
+        return Job(spec, seed, problem.metric, max(problem.cuts, default=0), settings.tune or 0, settings.timing_budget)
 
-    def _inputs(self, data_set: DataSet, split: Split) -> Inputs:
+    def _inputs(self, split: Split) -> Inputs:
         validation = None
         if self.settings.tune:
-            good = self.record.data_named(data_set.name).good
-            validation = Validation.of(self.protocol.validation(split), self.protocol.fold_in, good, self.record.top)
+            top = self.record.data_named(self.problem.name).top
+            validation = Validation.of(self.protocol.validation(split), self.protocol.fold_in, top)
         return Inputs.of(split, self.protocol.fold_in, validation)
 
     def _finish(self, number: int, outcome: Outcome) -> None:
@@ -113,11 +110,11 @@ class Loop:
 
     # The seeds that only show a row's luck
 
-    def _wanted_seeds(self, data_set: DataSet) -> dict[int, int]:
+    def _wanted_seeds(self) -> dict[int, int]:
         """For jobs of the first repeat, by number: how many seeds each should have."""
         wanted = {}
         for board in boards_of(self.record):
-            if board.data.name != data_set.name:
+            if board.data.name != self.problem.name:
                 continue
             for label, count in wanted_seeds(board).items():
                 self.progress.say(f"{label}: a standing hangs on its luck, so it is fitted with {count} seeds")
@@ -126,11 +123,11 @@ class Loop:
                         wanted[number] = count
         return wanted
 
-    def _try_seeds(self, data_set: DataSet, first_split: int, wanted: dict[int, int]) -> None:
+    def _try_seeds(self, first_split: int, wanted: dict[int, int]) -> None:
         specs = {spec.label: spec for spec in self.specs}
-        first_repeat = replace(self.protocol, repeats=1).splits(data_set.ratings, data_set.test)
+        first_repeat = replace(self.problem, protocol=replace(self.protocol, repeats=1)).splits()
         for split_number, split in enumerate(first_repeat, first_split):
-            inputs = self._inputs(data_set, split)
+            inputs = self._inputs(split)
             for number, count in wanted.items():
                 scored = self.record.jobs[number]
                 if scored.split == split_number:

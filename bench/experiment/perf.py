@@ -1,6 +1,6 @@
-"""`bench perf`: pin a pytest-benchmark suite's times and RMSEs, and check them again later.
+"""`bench perf`: pin a pytest-benchmark suite's times and scores, and check them again later.
 
-pytest-benchmark's own saving keeps failing runs, its comparison ignores RMSE, and it passes when
+pytest-benchmark's own saving keeps failing runs, its comparison ignores scores, and it passes when
 there is no baseline or no timing. So it only measures here, and the judging is done below.
 """
 
@@ -21,6 +21,7 @@ import msgspec
 from bench.core.errors import BenchError, one_line
 from bench.core.machine import RESTING_BLAS, hardware
 from bench.core.storage import atomic, missing_path
+from bench.metrics.metric import Metric, metric_named, metrics
 from bench.results import tolerances
 from bench.toolkit.threads import thread_limit
 
@@ -38,6 +39,34 @@ class Figures:
     seconds: float
     rmse: float | None = None
     rmse_by_seed: list[float] = field(default_factory=list)
+    others: dict[str, list[float | None]] = field(default_factory=dict)  # each seed's score by any other metric
+
+    @classmethod
+    def of(cls, benchmark: dict[str, Any]) -> "Figures":
+        """A suite puts a score in `extra_info` under the metric's name, and perhaps several under `NAME_by_seed`."""
+        info = benchmark["extra_info"]
+        others = {
+            name: info.get(f"{name}_by_seed", [info[name]]) for name in metrics() if name in info and name != "rmse"
+        }
+        return cls(benchmark["stats"]["min"], info.get("rmse"), info.get("rmse_by_seed", []), others)
+
+    def scores(self, metric: str) -> list[float]:
+        errors: list[float | None] = [*self.rmse_by_seed] or [self.rmse]
+        found = errors if metric == "rmse" else self.others.get(metric, [])
+        return [score for score in found if score is not None and not math.isnan(score)]
+
+
+@dataclass(frozen=True)
+class Gate:
+    """What counts as a regression. A time tolerance of None judges no time."""
+
+    time_tolerance: float | None = tolerances.TIME
+    score_tolerance: float = tolerances.RMSE
+    metric: str | None = None
+
+    def metric_for(self, pinned: Figures) -> Metric | None:
+        names = [metric_named(self.metric).name] if self.metric else []
+        return next((metric_named(name) for name in (*names, "rmse", "ndcg") if pinned.scores(name)), None)
 
 
 @dataclass
@@ -68,14 +97,7 @@ class Suite:
         else:
             targets = [str(self.path.absolute() if self.root == Path.cwd() else self.path.resolve())]
             targets += ["-k", self.select] if self.select else []
-        return {
-            benchmark["fullname"]: Figures(
-                benchmark["stats"]["min"],
-                benchmark["extra_info"].get("rmse"),
-                benchmark["extra_info"].get("rmse_by_seed", []),
-            )
-            for benchmark in self._run_pytest(targets)
-        }
+        return {benchmark["fullname"]: Figures.of(benchmark) for benchmark in self._run_pytest(targets)}
 
     def _run_pytest(self, targets: list[str]) -> list[dict[str, Any]]:
         with tempfile.TemporaryDirectory() as scratch:
@@ -100,7 +122,7 @@ def pin(suite: Suite, baseline: Path, accept: bool = False) -> str:
     old = pinned.figures if pinned.machine == _machine() else {}
     runs = [suite.measure() for _ in range(_PIN_PROCESSES)]
     new = {name: replace(runs[0][name], seconds=median(run[name].seconds for run in runs)) for name in runs[0]}
-    if not accept and (faults := _regressions(suite, old, new, tolerances.TIME, tolerances.RMSE)):
+    if not accept and (faults := _regressions(suite, old, new, Gate())):
         raise SuiteFailed("\n".join([*faults, "The baseline is unchanged; --accept pins these figures all the same."]))
     kept = old | new if suite.select else new
     baseline.parent.mkdir(parents=True, exist_ok=True)
@@ -109,20 +131,27 @@ def pin(suite: Suite, baseline: Path, accept: bool = False) -> str:
     return f"Pinned {len(new)} benchmarks in {baseline}."
 
 
-def check(suite: Suite, baseline: Path, time_tolerance: float, rmse_tolerance: float) -> str:
+def check(suite: Suite, baseline: Path, gate: Gate) -> str:
     pinned = _read(baseline)
-    if pinned.machine != _machine():
-        raise BenchError(f"{baseline} is from other hardware or threads; pin one here, under another --baseline")
+    if pinned.machine != _machine() and gate.time_tolerance is not None:
+        raise BenchError(
+            f"{baseline} is from other hardware or threads; pin another --baseline here, or say --accuracy-only"
+        )
+    wanted = metric_named(gate.metric or "rmse").name
+    if gate.metric and not any(figures.scores(wanted) for figures in pinned.figures.values()):
+        raise BenchError(f"{baseline} has no score by {wanted}; run: bench perf pin")
+    if gate.time_tolerance is None and not any(map(gate.metric_for, pinned.figures.values())):
+        raise BenchError(f"{baseline} has no scores, so --accuracy-only would check nothing")
     old, new = pinned.figures, suite.measure()
-    faults = _regressions(suite, old, new, time_tolerance, rmse_tolerance)
+    faults = _regressions(suite, old, new, gate)
     if not suite.select:
         faults += [f"{name}: pinned, but not timed" for name in old if name not in new]
     if faults:
         raise SuiteFailed("\n".join(faults))
     if unpinned := sorted(new.keys() - old.keys()):
         raise BenchError(f"{len(unpinned)} benchmarks have no baseline, first {unpinned[0]}; run: bench perf pin")
-    within = f"time within {time_tolerance:.0%}, RMSE within {rmse_tolerance:.2%}"
-    return f"No regression in {len(new)} benchmarks ({within})."
+    times = "time not judged" if gate.time_tolerance is None else f"time within {gate.time_tolerance:.0%}"
+    return f"No regression in {len(new)} benchmarks ({times}, scores within {gate.score_tolerance:.2%})."
 
 
 def _machine() -> dict[str, Any]:
@@ -138,14 +167,13 @@ def _read(baseline: Path) -> _Baseline:
         raise BenchError(f"{baseline} is not a baseline: {one_line(str(error))}") from None
 
 
-def _regressions(
-    suite: Suite, old: dict[str, Figures], new: dict[str, Figures], time_tolerance: float, rmse_tolerance: float
-) -> list[str]:
+def _regressions(suite: Suite, old: dict[str, Figures], new: dict[str, Figures], gate: Gate) -> list[str]:
     """The times of `new` are lowered by any second looks."""
     names = [name for name in new if name in old]
 
     def slower() -> list[str]:
-        return [name for name in names if new[name].seconds > old[name].seconds * (1 + time_tolerance)]
+        most = math.inf if gate.time_tolerance is None else 1 + gate.time_tolerance
+        return [name for name in names if new[name].seconds > old[name].seconds * most]
 
     for _ in range(_SECOND_LOOKS):
         if suspects := slower():
@@ -153,21 +181,21 @@ def _regressions(
                 new[name].seconds = min(new[name].seconds, again.seconds)
     faults = [f"{name}: time {new[name].seconds / old[name].seconds - 1:+.0%}" for name in slower()]
     for name in names:
-        if fault := _rise_in_rmse(old[name], new[name], rmse_tolerance):
+        if fault := _loss_in_score(old[name], new[name], gate):
             faults.append(f"{name}: {fault}")
     return sorted(faults)
 
 
-def _rise_in_rmse(old: Figures, new: Figures, tolerance: float) -> str:
-    """Words for a rise that is past the tolerance, and past what other seeds would do."""
-    if old.rmse is None:
+def _loss_in_score(old: Figures, new: Figures, gate: Gate) -> str:
+    """Words for one that is past the tolerance, and past what other seeds would do."""
+    if (metric := gate.metric_for(old)) is None:
         return ""
-    if new.rmse is None or math.isnan(new.rmse):
-        return f"RMSE {old.rmse:.4f} -> none"
-    before, after = old.rmse_by_seed or [old.rmse], new.rmse_by_seed or [new.rmse]
-    if fmean(after) - fmean(before) <= max(tolerance * fmean(before), _luck(before, after)):
+    before, after = old.scores(metric.name), new.scores(metric.name)
+    if not after:
+        return f"{metric.label} {fmean(before):.4f} -> none"
+    if metric.loss(fmean(after) - fmean(before)) <= max(gate.score_tolerance * fmean(before), _luck(before, after)):
         return ""
-    return f"RMSE {fmean(before):.4f} -> {fmean(after):.4f}"
+    return f"{metric.label} {fmean(before):.4f} -> {fmean(after):.4f}"
 
 
 def _luck(before: list[float], after: list[float]) -> float:

@@ -40,8 +40,8 @@ class Progress:
             self.task = self.bar.add_task("", total=jobs)
             yield
 
-    def split(self, split: SplitRecord) -> None:
-        line = f"{split.train:,} training ratings; {split.test:,} hidden, from {counted(split.scored_users, 'user(s)')}"
+    def split(self, split: SplitRecord, noun: str) -> None:
+        line = f"{split.train:,} training {noun}s; {split.test:,} hidden, from {counted(split.scored_users, 'user(s)')}"
         if split.unscored_users:
             line += f"; {counted(split.unscored_users, 'test user(s)')} had too few ratings to score"
         self.say(line)
@@ -73,7 +73,8 @@ class Progress:
 
 
 def _figures(record: Record, number: int) -> list[str]:
-    job, answer, metric = record.jobs[number], record.answers[number], record.metric
+    job, answer = record.jobs[number], record.answers[number]
+    metric = record.data_of(job.split).main_metric
     figures = []
     if getattr(answer, metric.needs) is not None:
         figures.append(f"{metric.label} {metric.score(record.truth(job.split), answer):.4f}")

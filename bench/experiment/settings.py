@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from bench.core.errors import BenchError, require_extra
 from bench.core.options import flags_of, option
-from bench.core.parameters import Count, NonNegative, Range
+from bench.core.parameters import Count, Finite, NonNegative, Range
 from bench.core.quotas import cores
 from bench.data.options import ReadOptions
 
@@ -18,8 +18,9 @@ if TYPE_CHECKING:
     from bench.splits.protocol import Protocol
 
 Seed = Annotated[int, Range(0, 2**31 - 1)]
-Finite = Annotated[float, Range(-1e300, 1e300)]
-_SPLIT_OPTIONS = ("test_size", "given", "folds")
+_SPLIT_OPTIONS = ("test_size", "given", "folds", "last", "at")
+_TOP_OF_INTERACTIONS = (10,)
+_TOP_TAKES = "--top takes different whole numbers of at least 1, such as 10 or 10/20"
 _BYTE_UNITS = {"k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 
 
@@ -34,11 +35,15 @@ class Settings(ReadOptions):
     all: bool = option(False, "Every built-in algorithm and plug-in.")
     exclude: Sequence[str] = option((), "Leave these out.", "NAMES", name="--except", repeatable=True)
     users: Count | None = option(None, "Use a random sample of the users.", "N")
-    split: str | None = option(None, "given (default), random or temporal.", "KIND")
+    split: str | None = option(
+        None, "given (default), per-user (default for interactions), random, temporal or latest.", "KIND"
+    )
     test_size: float | None = option(None, "The share of users or ratings to test. Default: 0.2.", "SHARE")
     given: tuple[int, ...] | None = option(
         None, "Ratings that a test user reveals: 15 (default), 5/10/15, or -1 for all but one.", "N"
     )
+    last: Count | None = option(None, "Each user's ratings that --split latest hides. Default: 1.", "N")
+    at: Any = option(None, "The moment from which --split temporal hides, such as 2017-01-01.", "DATE")
     folds: Count | None = option(None, "Cross-validate.", "N")
     repeats: Count = option(1, "Repeat with new splits and seeds.", "N")
     seed: Seed = option(0, "Seeds the samples, the splits and the algorithms. Default: 0.", "N")
@@ -46,9 +51,11 @@ class Settings(ReadOptions):
         None, "Average each row over N seeds. Default: score one, and try more where a standing hangs on them.", "N"
     )
     fold_in: bool = option(False, "Fit without the test users, then fold them in.")
-    top: Count | None = option(None, "Also score top-N lists.", "N")
+    top: tuple[int, ...] | None = option(None, "Judge top-N lists: 10, or 10/20. Default for interactions: 10.", "N")
     good: Finite | None = option(None, "The lowest rating that is a hit. Default: mid-scale.", "RATING")
-    metric: str | None = option(None, "The score that sorts, tunes and judges the rows. Default: rmse.", "NAME")
+    metric: str | None = option(
+        None, "The score that sorts, tunes and judges. Default: rmse, or ndcg with --top.", "NAME"
+    )
     tune: Count | None = option(None, "Give each algorithm N trials on validation data.", "N")
     timeout: NonNegative = option(1800.0, "Each job's time limit. Default: 1800.", "SECONDS")
     memory: Any = option(None, "Each job's memory limit, such as 8GB. Default: 90% of what is free.", "SIZE")
@@ -62,7 +69,10 @@ class Settings(ReadOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._set("exclude", _names(self.exclude))
-        self._set("given", _sweep(self.given))
+        self._set("given", _sweep(self.given, "--given takes whole numbers, such as 15, 5/10/15 or -1"))
+        self._set("top", _sweep(self.top, _TOP_TAKES))
+        if self.top is not None and (min(self.top, default=0) < 1 or len(set(self.top)) < len(self.top)):
+            raise BenchError(_TOP_TAKES)
         _bytes(self.memory)
         if self.timeout == 0:
             raise BenchError("--timeout must be above 0")
@@ -78,8 +88,8 @@ class Settings(ReadOptions):
             self._refuse(("split", *_SPLIT_OPTIONS, "users"), "--test is the split")
         if (self.folds or 1) > 1:
             self._refuse(["test_size"], "--folds sets the size")
-        if not self.top:
-            self._refuse(["good"], "there is no --top")
+        if self.at is not None:
+            self._refuse(["test_size", "folds"], "--at sets the size")
 
     def _refuse(self, idle: Sequence[str], reason: str) -> None:
         for name in idle:
@@ -101,24 +111,46 @@ class Settings(ReadOptions):
 
         return Limits(self.timeout, _bytes(self.memory), self.job_threads)
 
-    def protocol(self) -> "Protocol":
+    @property
+    def chooses_a_split(self) -> bool:
+        return self.fold_in or any(getattr(self, name) is not None for name in ("split", *_SPLIT_OPTIONS, "users"))
+
+    def protocol(self, implicit: bool = False, has_test: bool = False) -> "Protocol":
+        from bench.core.times import moment
         from bench.splits.protocol import FIXED, Protocol, split_kind
 
         kind = FIXED
-        if self.test is None:
-            chosen = split_kind(self.split or Protocol.kind)
+        if not has_test:
+            has_test_users = self.given or self.fold_in or not implicit
+            chosen = split_kind(self.split or ("given" if has_test_users else "per-user"))
             kind = chosen.name
             self._refuse([name for name in _SPLIT_OPTIONS if name not in chosen.options], f"--split is {kind}")
         typed = {name: getattr(self, name) for name in _SPLIT_OPTIONS if getattr(self, name) is not None}
+        if self.at is not None:
+            typed["at"] = moment(self.at)
         return Protocol(kind, repeats=self.repeats, fold_in=self.fold_in, seed=self.seed, **typed)
 
-    def main_metric(self) -> str:
+    def judging(self, implicit: bool) -> tuple[str, tuple[int, ...]]:
+        """The main metric, and the cut-offs of the lists with the main one first."""
         from bench.metrics.metric import metric_named
 
-        metric = metric_named((self.metric or "rmse").lower())
-        if metric.needs == "lists" and not self.top:
+        name, _, typed_cut = (self.metric or "").partition("@")
+        cuts = self.top or (_TOP_OF_INTERACTIONS if implicit and not typed_cut else ())
+        if typed_cut:
+            if not typed_cut.isdecimal() or not int(typed_cut):
+                raise BenchError(f"--metric takes a cut-off as in recall@20, not {self.metric!r}")
+            cuts = tuple(dict.fromkeys((int(typed_cut), *cuts)))
+        metric = metric_named(name or ("ndcg" if cuts else "rmse"))
+        if not metric.judges:
+            raise BenchError(f"{metric.name} describes lists and cannot judge them, since random ones would win")
+        if metric.needs == "predictions" and (implicit or typed_cut):
+            cause = "interactions have none" if implicit else "it takes no cut-off"
+            raise BenchError(f"--metric {metric.name} scores ratings, and {cause}; try ndcg or recall")
+        if metric.needs == "lists" and not cuts:
             raise BenchError(f"--metric {metric.name} scores lists, so it needs --top N")
-        return metric.name
+        if not cuts:
+            self._refuse(["good"], "there is no --top")
+        return metric.name, cuts
 
     def command(self, algorithms: Sequence[str]) -> str:
         """The command line that makes the same run. Data in memory shows as a placeholder."""
@@ -126,7 +158,7 @@ class Settings(ReadOptions):
         flags = flags_of(Settings)
         for field in fields(self):
             value = getattr(self, field.name)
-            is_default = value is None or (isinstance(value, int | float) and value == field.default)
+            is_default = value is None or value is False or (isinstance(value, int | float) and value == field.default)
             if not is_default and field.name not in ("out", "fresh"):
                 words += _as_words(field.name, str(flags[field.name].name), value)
         return shlex.join(words)
@@ -140,7 +172,7 @@ def _as_words(name: str, flag: str, value: Any) -> list[str]:
             os.fspath(one) if isinstance(one, str | os.PathLike) else "RATINGS_IN_MEMORY" for one in _listed(value)
         ]
         return [word for text in texts for word in (flag, text)]
-    joiner = {"scale": ":", "given": "/"}.get(name, ",")
+    joiner = {"scale": ":", "given": "/", "top": "/"}.get(name, ",")
     text = joiner.join(str(part).removesuffix(".0") if name == "scale" else str(part) for part in _listed(value))
     return [f"{flag}={text}"] if text.startswith("-") else [flag, text]
 
@@ -157,13 +189,13 @@ def _names(typed: str | Sequence[str] | None) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _sweep(given: Any) -> tuple[int, ...] | None:
+def _sweep(given: Any, takes: str) -> tuple[int, ...] | None:
     if given is None:
         return None
     try:
         return tuple(int(word) for part in _listed(given) for word in str(part).split("/"))
     except ValueError:
-        raise BenchError(f"--given takes whole numbers, such as 15, 5/10/15 or -1, not {given!r}") from None
+        raise BenchError(f"{takes}, not {given!r}") from None
 
 
 def _bytes(size: str | float | None) -> float | None:

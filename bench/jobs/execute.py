@@ -54,8 +54,8 @@ class _Execution:
     def __init__(self, job: Job, inputs: Inputs):
         self.job, self.inputs = job, inputs
         self.metric = metric_named(job.metric)
-        self.question = Question(job.spec.traits.predicts, job.top)
-        self.can_be_judged = job.spec.traits.predicts or self.metric.needs == "lists"
+        self.question = Question(job.spec.traits.predicts and not inputs.train.implicit, job.top)
+        self.can_be_judged = self.question.predictions or self.metric.needs == "lists"
         if not job.is_scored:
             self.question = self.question.only_for(self.metric)
         self.spec = job.spec if job.is_first_seed else job.spec.reseeded(job.seed)
@@ -114,6 +114,11 @@ class _Execution:
         outcome.recorded = attempt.recorded
         outcome.answers[seed] = attempt.answer
         self.runs.append(attempt)
+        if attempt.no_lists:
+            outcome.note = "; ".join(filter(None, (outcome.note, attempt.no_lists)))
+            if attempt.answer.predictions is None:
+                raise BenchError(attempt.no_lists)
+            self.can_be_judged &= self.metric.needs == "predictions"
         predictions = attempt.answer.predictions
         if predictions is not None and np.isnan(predictions).all() and _are_answerable(self.inputs):
             raise BenchError("every prediction is NaN, as after a fit that diverged")
@@ -130,6 +135,8 @@ class _Execution:
             with suppress(Exception):  # if a standing needs this seed, it gets a job, which reports the error
                 spec = self._tuned(self.job.spec.reseeded(seed), seed)
                 attempt = fit_and_ask(spec.build(seed), self.inputs, question, seed)
+                if attempt.no_lists:
+                    continue
                 self.outcome.answers[seed] = attempt.answer
                 if not self.outcome.tuned:  # other parameters take other times
                     self.runs.append(attempt)

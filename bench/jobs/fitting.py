@@ -5,11 +5,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from time import perf_counter, process_time
 
+import numpy as np
+
 from bench.core.algorithm import Algorithm, Fact, take_recorded
 from bench.jobs.job import Inputs
-from bench.jobs.top_items import top_items
 from bench.metrics.metric import Answer, Metric
 from bench.plugins.answers import as_predictions
+from bench.plugins.lists import top_items
+
+_MOST_UNSCORED = 0.5
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,7 @@ class Question:
 @dataclass
 class Attempt:
     answer: Answer = Answer()
+    no_lists: str = ""  # why those that were asked for are not in the answer
     recorded: dict[str, Fact] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
 
@@ -57,7 +62,7 @@ def fit_and_ask(model: Algorithm, inputs: Inputs, question: Question, seed: int)
     attempt.recorded = take_recorded(model)
     if question.top:
         with attempt.timing("rank"):
-            lists = top_items(model, inputs, question.top, seed)
+            lists, attempt.no_lists = _lists(model, inputs, question.top, seed)
         take_recorded(model)  # what `predict` recorded there is not about the hidden pairs
     if question.predictions:
         users, items = inputs.users.copy(), inputs.items.copy()
@@ -67,3 +72,14 @@ def fit_and_ask(model: Algorithm, inputs: Inputs, question: Question, seed: int)
         attempt.recorded |= take_recorded(model)
     attempt.answer = Answer(predictions, lists)
     return attempt
+
+
+def _lists(model: Algorithm, inputs: Inputs, top: int, seed: int) -> tuple[np.ndarray | None, str]:
+    """A model that scores few items may have been told which: then its gaps would do the ranking."""
+    seen = inputs.train if inputs.given is None else inputs.given
+    users = np.unique(inputs.users)
+    lists = top_items(model, seen, users, top, seed)
+    share = lists.unscored.sum() / max(1, (seen.n_items - seen.user_counts[users]).sum())
+    if share > _MOST_UNSCORED:
+        return None, f"no ranking score, as it left {share:.0%} of the candidates unscored"
+    return lists.items, ""

@@ -43,7 +43,7 @@ class Inputs:
         pairs = sha256(self.users.tobytes() + self.items.tobytes()).hexdigest()
         given = None if self.given is None else self.given.checksum
         validation = None if self.validation is None else self.validation.checksum()
-        return digest(self.train.checksum, self.train.scale, pairs, given, validation)
+        return digest(self.train.checksum, self.train.scale, self.train.good, pairs, given, validation)
 
 
 @dataclass(frozen=True)
@@ -54,12 +54,11 @@ class Validation:
     truth: Truth
 
     @classmethod
-    def of(cls, split: Split, fold_in: bool, good: float, top: int) -> "Validation":
-        test = split.test
-        return cls(Inputs.of(split, fold_in), Truth(test.users, test.items, test.values, split.train.scale, good, top))
+    def of(cls, split: Split, fold_in: bool, top: int) -> "Validation":
+        return cls(Inputs.of(split, fold_in), Truth.of(split.train, split.test, top))
 
     def checksum(self) -> str:
-        return digest(self.inputs.checksum, self.truth.good)
+        return digest(self.inputs.checksum, self.truth.top)
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ class Job:
     spec: Spec
     seed: int
     metric: str = "rmse"  # the main one, which tunes, and for which other seeds are tried
-    top: int = 0
+    top: int = 0  # the length of the lists
     tune: int = 0
     timing_budget: float = 0.0
     other_seeds: tuple[int, ...] = ()  # to fit as well, if a fit is quick

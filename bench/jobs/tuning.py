@@ -37,6 +37,8 @@ def tune(spec: Spec, validation: Validation, question: Question, metric: Metric,
 
     def loss(values: dict[str, Any]) -> float:
         attempt = fit_and_ask(spec.with_parameters(values).build(seed), validation.inputs, question, seed)
+        if attempt.no_lists:
+            raise BenchError(attempt.no_lists)
         score = metric.score(validation.truth, as_scored(attempt.answer, train.mean, train.scale))
         if math.isnan(score):
             raise BenchError(f"the validation ratings give no {metric.label}")

@@ -35,6 +35,7 @@ def _miniature(inputs: Inputs) -> Inputs:
         np.resize(train.item_ids[:_ITEMS], _ITEMS),
         train.scale,
         None if train.times is None else np.resize(train.times[:997], len(users)),
+        implicit=train.implicit,
     )
     given = None if inputs.given is None else few.subset(users < _NEW_USERS)
     return Inputs(few.subset(users >= _NEW_USERS), few.users[-_PAIRS:], few.items[-_PAIRS:], given)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bench.core.pairs import pair_keys
-from bench.metrics.metric import NO_ITEM, Metric, Truth, UserSums
+from bench.core.pairs import NO_ITEM, pair_keys
+from bench.metrics.metric import Metric, Truth, UserSums
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,23 @@ def _ndcg(truth: Truth, lists: np.ndarray) -> UserSums:
     return hits.per_user(hits.found @ _gains(lists.shape[1]), out_of=ideal)
 
 
+def _average_precision(truth: Truth, lists: np.ndarray) -> UserSums:
+    """Over all of the user's good items, as in trec_eval, and not only as many as a list can hold."""
+    hits = Hits.of(truth, lists)
+    precisions = hits.found.cumsum(axis=1) / np.arange(1, lists.shape[1] + 1)
+    return hits.per_user((precisions * hits.found).sum(axis=1), out_of=hits.wanted)
+
+
+def _reciprocal_rank(truth: Truth, lists: np.ndarray) -> UserSums:
+    hits = Hits.of(truth, lists)
+    return hits.per_user((hits.found / np.arange(1, lists.shape[1] + 1)).max(axis=1, initial=0))
+
+
+def _hit_rate(truth: Truth, lists: np.ndarray) -> UserSums:
+    hits = Hits.of(truth, lists)
+    return hits.per_user(hits.found.sum(axis=1) > 0)
+
+
 def _gains(places: int) -> np.ndarray:
     return 1 / np.log2(np.arange(places) + 2)
 
@@ -52,3 +69,6 @@ def _gains(places: int) -> np.ndarray:
 PRECISION = Metric("precision", "Precision", "lists", lower_is_better=False, user_sums=_precision, most=1, place=0)
 RECALL = Metric("recall", "Recall", "lists", lower_is_better=False, user_sums=_recall, most=1, place=1)
 NDCG = Metric("ndcg", "nDCG", "lists", lower_is_better=False, user_sums=_ndcg, most=1, place=2)
+MAP = Metric("map", "MAP", "lists", lower_is_better=False, user_sums=_average_precision, most=1, place=3)
+MRR = Metric("mrr", "MRR", "lists", lower_is_better=False, user_sums=_reciprocal_rank, most=1, place=4)
+HIT_RATE = Metric("hit_rate", "Hit rate", "lists", lower_is_better=False, user_sums=_hit_rate, most=1, place=5)

@@ -1,7 +1,7 @@
 """What a metric is, and what it is computed from."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any, Literal
 
@@ -9,8 +9,7 @@ import numpy as np
 
 from bench.core.errors import unknown
 from bench.core.parts import parts_in
-
-NO_ITEM = -1  # in a list, where the user had no item left
+from bench.core.ratings import Ratings
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,12 @@ class Truth:
     values: np.ndarray
     scale: tuple[float, float]  # of the training ratings
     good: float = np.nan  # the lowest rating that is a hit
-    top: int = 0  # the length of a full list
+    top: int = 0  # the main cut-off of the lists
+    item_counts: np.ndarray | None = None  # each item's training ratings
+
+    @classmethod
+    def of(cls, train: Ratings, test: Ratings, top: int = 0) -> "Truth":
+        return cls(test.users, test.items, test.values, train.scale, train.least_hit, top, train.item_counts)
 
     @cached_property
     def user_rows(self) -> np.ndarray:
@@ -68,9 +72,18 @@ class Metric:
     finish: Callable[[Any], Any] = lambda mean: mean
     most: float = np.inf  # the highest score that there can be
     place: int = 100  # its column's place among those with the same needs
+    judges: bool = True  # otherwise it only describes the answers, and has no intervals
+    cut: int = 0  # where it is not the main cut-off
+
+    def at(self, cut: int) -> "Metric":
+        return replace(self, name=f"{self.name}@{cut}", cut=cut)
 
     def sums(self, truth: Truth, answer: Answer) -> UserSums:
-        return self.user_sums(truth, getattr(answer, self.needs))
+        if self.needs == "predictions":
+            return self.user_sums(truth, answer.predictions)
+        assert answer.lists is not None
+        truth = replace(truth, top=self.cut) if self.cut else truth
+        return self.user_sums(truth, answer.lists[:, : truth.top])
 
     def score(self, truth: Truth, answer: Answer) -> float:
         sums = self.sums(truth, answer)
@@ -91,6 +104,7 @@ def metrics() -> dict[str, Metric]:
 
 
 def metric_named(name: str) -> Metric:
+    name = name.lower().replace("-", "_")
     if name not in metrics():
         raise unknown("metric", name, metrics())
     return metrics()[name]

@@ -32,6 +32,6 @@ def settle(predictions: np.ndarray, train_mean: float, scale: tuple[float, float
 
 def rating_errors(predictions: np.ndarray, train: Ratings, test: Ratings) -> dict[str, float]:
     """RMSE, MSE and MAE of a model's own predictions, as a run would score them."""
-    truth = Truth(test.users, test.items, test.values, train.scale)
+    truth = Truth.of(train, test)
     answer = Answer(settle(predictions, train.mean, train.scale))
     return {metric.name: metric.score(truth, answer) for metric in (RMSE, MSE, MAE)}

@@ -1,32 +1,37 @@
 """`a+b`: algorithms run together, with weights that are fitted on validation ratings."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from bench.core.algorithm import Algorithm, Family, Traits
 from bench.core.ratings import Ratings
-from bench.plugins.answers import ask_predictions
+from bench.plugins.answers import ask_predictions, ask_scores
 from bench.plugins.source import Source
 from bench.plugins.spec import Spec
+from bench.toolkit.ranking import Ladder, Trial, climb
 
 WEIGHTS = "weights"  # the fact that a blend records
 _MOST_VALIDATED = 200_000
+_CANDIDATES = 200
+_LIST_WEIGHTS = Ladder([0, 0.1, 0.25, 0.5, 1, 2, 4], 1)
 # Equal weights count for as much as one rating on which the members differ by this many times the noise, squared.
 _PULL_TO_EQUAL = 8
 
 
-def blend_of(members: list[Spec]) -> Spec:
+def blend_of(members: list[Spec], for_lists: bool) -> Spec:
     label = "+".join(member.label for member in members)
     each = [member.traits for member in members]
     traits = Traits(
         predicts=all(one.predicts for one in each),
+        ranker=any(one.ranker for one in each),
         folds_in=all(one.folds_in for one in each),
         family=_family({one.family for one in each}),
     )
     error = "; ".join(f"{member.label}: {member.error}" for member in members if member.error)
-    return Spec(label, "blend", BlendSource("blend", tuple(members)), traits, error=error)
+    return Spec(label, "blend", BlendSource("blend", tuple(members), for_lists), traits, error=error)
 
 
 def _family(families: set[Family]) -> Family:
@@ -38,6 +43,7 @@ def _family(families: set[Family]) -> Family:
 class BlendSource(Source):
     location: str
     members: tuple[Spec, ...]
+    for_lists: bool
 
     @property
     def is_built_in(self) -> bool:
@@ -47,22 +53,35 @@ class BlendSource(Source):
         return replace(self, members=tuple(member.reseeded(seed) for member in self.members))
 
     def load(self) -> dict[str, Any]:
-        return {"blend": Blend(self.members)}
+        return {"blend": Blend(self.members, self.for_lists)}
 
 
 class Blend(Algorithm):
-    """A weighted mean of the members' predictions. Where some have none, the others share their weight."""
+    """A weighted mean of the members' predictions. Where some have none, the others share their weight.
 
-    def __init__(self, members: tuple[Spec, ...]):
-        self.members = members
+    Lists have weights of their own, for the members' scores once each user's are standardised.
+    """
+
+    def __init__(self, members: tuple[Spec, ...], for_lists: bool):
+        self.members, self.for_lists = members, for_lists
 
     def fit(self, train: Ratings) -> None:
-        self.scale = train.scale
-        rest, validation = train.holdout(self.seed + 1, min(0.1, _MOST_VALIDATED / len(train)))
-        self._fit_members(rest)
-        self.weights = convex_weights(self._predictions(validation.users, validation.items), validation.values)
+        self.scale, self.list_weights = train.scale, None
+        predicts = all(member.traits.predicts for member in self.members) and not train.implicit
+        if predicts:
+            rest, validation = train.holdout(self.seed + 1, min(0.1, _MOST_VALIDATED / len(train)))
+            self._fit_members(rest)
+            self.weights = convex_weights(self._predictions(validation.users, validation.items), validation.values)
+            self.record(**{WEIGHTS: _as_text(self.weights)})
+        if self.for_lists or not predicts:
+            self.list_weights = self._list_weights(Trial(train))
+            self.record(**{f"list {WEIGHTS}" if predicts else WEIGHTS: _as_text(self.list_weights)})
         self._fit_members(train)
-        self.record(**{WEIGHTS: "+".join(f"{weight:.2f}" for weight in self.weights)})
+
+    def score_items(self, users: np.ndarray, n_items: int) -> np.ndarray:
+        if self.list_weights is None:
+            return super().score_items(users, n_items)
+        return self._mixed_scores(self.list_weights, users, n_items)
 
     def predict(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         return _weighted_mean(self._predictions(users, items), self.weights)
@@ -73,6 +92,26 @@ class Blend(Algorithm):
 
     def memory(self, train: Ratings) -> float:
         return sum(member.build(self.seed).memory(train) for member in self.members)
+
+    def _mixed_scores(self, weights: np.ndarray, users: np.ndarray, n_items: int) -> np.ndarray:
+        pairs = zip(weights.astype(np.float32), self.models, strict=True)
+        return np.sum(
+            [weight * _standardised(ask_scores(model, users, n_items)) for weight, model in pairs if weight], axis=0
+        )
+
+    def _list_weights(self, trial: Trial) -> np.ndarray:
+        self._fit_members(trial.rest)
+        count, n_items = len(self.models), trial.rest.n_items
+        candidates = trial.lists(partial(self._mixed_scores, np.ones(count), n_items=n_items), _CANDIDATES).items
+        scores = [
+            trial.scores_at(partial(self._mixed_scores, one, n_items=n_items), candidates) for one in np.eye(count)
+        ]
+
+        def score(**weights: float) -> float:
+            return trial.reranked(candidates, np.tensordot(list(weights.values()), scores, 1)) * any(weights.values())
+
+        weights = np.array(list(climb(score, dict.fromkeys(map(str, range(count)), _LIST_WEIGHTS)).values()), float)
+        return weights / weights.sum()
 
     def _fit_members(self, ratings: Ratings) -> None:
         self.models: list[Algorithm] = []
@@ -108,3 +147,17 @@ def _weighted_mean(predictions: np.ndarray, weights: np.ndarray) -> np.ndarray:
     totals = shares.sum(axis=1)
     sums = (np.nan_to_num(predictions) * shares).sum(axis=1)
     return np.divide(sums, totals, out=np.full(len(sums), np.nan), where=totals > 0)
+
+
+def _standardised(scores: np.ndarray) -> np.ndarray:
+    """Each row's. An item with no score gets the row's lowest."""
+    scores = scores.astype(np.float32)
+    if not (is_scored := np.isfinite(scores)).all():
+        lowest = np.min(scores, axis=1, keepdims=True, where=is_scored, initial=np.inf)
+        scores = np.where(is_scored, scores, np.nan_to_num(lowest, posinf=0))
+    scores -= scores.mean(axis=1, keepdims=True)
+    return scores / np.maximum(scores.std(axis=1, keepdims=True), 1e-10)
+
+
+def _as_text(weights: np.ndarray) -> str:
+    return "+".join(f"{weight:.2f}" for weight in weights)

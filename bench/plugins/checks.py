@@ -9,6 +9,7 @@ from bench.core.ratings import Ratings
 from bench.isolation.process import Isolator, Stopped
 from bench.plugins.answers import ask_predictions, ask_scores
 from bench.plugins.explain import explain
+from bench.plugins.lists import top_items
 from bench.plugins.space import searchable
 from bench.plugins.spec import Spec
 
@@ -123,6 +124,20 @@ def learns_an_easy_problem(spec: Spec) -> None:
     _expect(ratio < (0.95 if spec.traits.role == "model" else 1.05), f"its RMSE is {ratio:.0%} of the mean's")
 
 
+def ranks_an_easy_problem(spec: Spec) -> None:
+    """Synthetic interactions, in which each user keeps mostly to one of four groups of items."""
+    if not spec.traits.ranker or spec.traits.role != "model":
+        return
+    is_own_group = np.equal.outer(np.arange(_USERS) % 4, np.arange(_ITEMS) % 4)
+    users, items = np.nonzero(np.random.default_rng(0).random((_USERS, _ITEMS)) < np.where(is_own_group, 0.6, 0.03))
+    train = Ratings(users, items, np.ones(len(users)), np.arange(_USERS), np.arange(_ITEMS), (1, 1), implicit=True)
+    everyone = np.arange(_USERS, dtype=np.int32)
+    lists = top_items(_fitted(spec, train), train, everyone, top=2, seed=0)
+    _expect(lists.unscored.mean() < _ITEMS / 3, "it leaves most items unscored; give them a low score, not NaN")
+    share = np.take_along_axis(is_own_group, lists.items, axis=1).mean()
+    _expect(share > 0.25, f"only {share:.0%} of its lists' items are from the user's own group, where chance gives 12%")
+
+
 def scores_follow_predictions(spec: Spec) -> None:
     if not spec.traits.predicts:
         return
@@ -162,6 +177,7 @@ CHECKS: dict[str, Callable[[Spec], None]] = {
         unseen_users_and_items,
         zero_and_negative_ratings,
         learns_an_easy_problem,
+        ranks_an_easy_problem,
         scores_follow_predictions,
         folds_in,
         space_can_be_searched,

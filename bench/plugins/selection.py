@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from bench.core.algorithm import Algorithm
 from bench.core.errors import BenchError, unknown
@@ -18,6 +18,7 @@ from bench.plugins.catalog import Catalog, Entry, source_of_file
 from bench.plugins.source import AdapterSource, ObjectSource, class_of
 from bench.plugins.spec import Spec
 
+Task = Literal["ratings", "lists", "interactions"]  # "lists" are made from ratings
 # A colon starts the parameters, unless it follows a Windows drive letter.
 _PARAMETERS_START = re.compile(r"(?<!^[A-Za-z]):|:(?![\\/])")
 # A comma in brackets belongs to the value.
@@ -39,12 +40,12 @@ def select(
     wanted: Sequence[Any],
     everything: bool = False,
     exclude: Iterable[str] = (),
-    ranking: bool = False,
+    task: Task = "ratings",
 ) -> list[Spec]:
-    """The rows of a run. `ranking` says that it makes lists."""
-    rows = {entry.name: entry.spec() for entry in _unasked(catalog, everything, ranking)}
+    """The rows of a run."""
+    rows = {entry.name: entry.spec() for entry in _unasked(catalog, everything, task)}
     for algorithm in wanted:
-        for spec in resolve(catalog, algorithm):
+        for spec in resolve(catalog, algorithm, task):
             label = _free_label(spec, rows)
             rows[label] = replace(spec, label=label)
     for name in exclude:
@@ -57,14 +58,15 @@ def select(
     return list(rows.values())
 
 
-def _unasked(catalog: Catalog, everything: bool, ranking: bool) -> list[Entry]:
+def _unasked(catalog: Catalog, everything: bool, task: Task) -> list[Entry]:
     """The algorithms that join without being named."""
     if not everything:
-        return [entry for entry in catalog.built_in.values() if entry.traits.role == "ranking floor"] if ranking else []
+        floors = [entry for entry in catalog.built_in.values() if entry.traits.role == "ranking floor"]
+        return [] if task == "ratings" else floors
     entries = list(catalog.entries.values())
-    if ranking:
-        return entries
-    return [entry for entry in entries if entry.traits.predicts and entry.traits.role != "ranking floor"]
+    if task == "ratings":
+        return [entry for entry in entries if entry.traits.predicts and entry.traits.role != "ranking floor"]
+    return [entry for entry in entries if task == "lists" or entry.traits.ranker or entry.error]
 
 
 def _free_label(spec: Spec, rows: dict[str, Spec]) -> str:
@@ -76,14 +78,18 @@ def _free_label(spec: Spec, rows: dict[str, Spec]) -> str:
     return label
 
 
-def resolve(catalog: Catalog, algorithm: Any) -> list[Spec]:
+def resolve(catalog: Catalog, algorithm: Any, task: Task = "ratings") -> list[Spec]:
     """A file may hold several algorithms, and a grid makes several of each."""
     if isinstance(algorithm, Spec):
         return [algorithm]
     if not isinstance(algorithm, str | os.PathLike):
         return [_from_object(catalog, algorithm)]
     members = [_resolve_one(catalog, text) for text in _members(catalog, os.fspath(algorithm))]
-    return members[0] if len(members) == 1 else [blend_of(list(chosen)) for chosen in product(*members)]
+    return (
+        members[0]
+        if len(members) == 1
+        else [blend_of(list(chosen), for_lists=task != "ratings") for chosen in product(*members)]
+    )
 
 
 def _members(catalog: Catalog, text: str) -> list[str]:

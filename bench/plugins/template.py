@@ -36,7 +36,37 @@ class {class_name}(Algorithm):
 '''
 
 
-def write_plugin(typed: str, taken: list[str]) -> tuple[str, Path]:
+_RANKER_TEMPLATE = '''from dataclasses import dataclass
+
+import numpy as np
+
+from bench import Algorithm, Range, Ratings
+
+
+@dataclass
+class {class_name}(Algorithm):
+    """Scores an item by how often it goes with the user's own."""
+
+    name = "{name}"
+
+    # Fields are parameters: bench run {name}:discount=0.3 --top 10
+    discount: float = 0.5
+
+    # What --tune may search.
+    space = {{"discount": Range(0, 1)}}
+
+    def fit(self, train: Ratings) -> None:
+        # Every interaction, or the ratings that a list is to find. Draw any randomness from self.seed.
+        self.likes = train.matrix((train.values >= train.least_hit).astype(np.float32))
+        self.scales = (train.item_counts + 1.0) ** -self.discount
+
+    def score_items(self, users: np.ndarray, n_items: int) -> np.ndarray:
+        # Users x items; higher is better. The harness leaves out what a user has seen.
+        return (self.likes[users] @ self.likes.T @ self.likes).toarray() * self.scales
+'''
+
+
+def write_plugin(typed: str, taken: list[str], ranker: bool = False) -> tuple[str, Path]:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*([-_][A-Za-z0-9]+)*", typed):
         raise BenchError(f"a name has letters, digits and hyphens, such as my-idea, not {typed!r}")
     words = re.split(r"[-_]|(?<=[a-z])(?=[A-Z])", typed)
@@ -51,5 +81,5 @@ def write_plugin(typed: str, taken: list[str]) -> tuple[str, Path]:
     if path.exists() or name in taken:
         raise BenchError(f"{path if path.exists() else name} exists already; choose another name")
     path.parent.mkdir(exist_ok=True)
-    path.write_text(_TEMPLATE.format(name=name, class_name=class_name), "utf-8")
+    path.write_text((_RANKER_TEMPLATE if ranker else _TEMPLATE).format(name=name, class_name=class_name), "utf-8")
     return name, path

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from bench.metrics.metric import Metric
+from bench.metrics.metric import metric_named
 from bench.report.leaderboard import heading, title
 from bench.report.numbers import rounded, seconds
 from bench.results.board import Board, boards_of
@@ -14,13 +14,16 @@ from bench.results.record import Record
 from bench.results.timing import seconds_to_answer
 
 
-def shown(table: pd.DataFrame, metric: Metric) -> pd.DataFrame:
+def shown(table: pd.DataFrame) -> pd.DataFrame:
     columns: dict[str, Any] = {"Algorithm": table["algorithm"]}
     for name in ("data", "given"):
         if table[name].nunique() > 1:
             columns[name.title()] = table[name]
-    figures = (metric.name, metric.label, rounded), ("fit_s", "fit s", seconds), ("predict_s", "predict s", seconds)
+    figures: list[Any] = [(name, metric_named(name).label, rounded) for name in table["metric"].unique()]
+    figures += [(f"{stage}_s", f"{stage} s", seconds) for stage in ("fit", "predict", "rank")]
     for name, label, write in figures:
+        if table[[f"old_{name}", f"new_{name}"]].isna().all(axis=None):
+            continue
         columns[f"Old {label}"] = table[f"old_{name}"].map(write)
         columns[f"New {label}"] = table[f"new_{name}"].map(write)
     columns["Verdict"] = table["regression"].map({True: "REGRESSION: ", False: ""}) + table["note"]
@@ -37,12 +40,13 @@ def write_history(records: dict[str, Record], table: pd.DataFrame, folder: Path)
     from bench.report import plots
     from bench.report.page import Page
 
-    metric = list(records.values())[-1].metric
     page = Page(f"History of {len(records)} runs")
     page.lead(f"{conclusion(table)} The last run is set against the first.")
-    page.table(shown(table, metric))
+    page.table(shown(table))
     for boards in zip(*map(boards_of, records.values()), strict=True):
-        last, label = boards[-1], heading(boards[-1], metric)
+        last = boards[-1]
+        metric = metric_named(table.loc[table["data"] == last.data.name, "metric"].iloc[0])
+        label = heading(last, metric)
         scores = [{row: board.score(row, metric) for row in board.rows_with(metric)} for board in boards]
         page.heading(title(last))
         page.plot(metric.name, plots.lines({"run": pd.DataFrame(scores, list(records))}, label), f"{label} in each run")

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from bench.metrics.metric import Metric
-from bench.metrics.rating_errors import MSE, NMAE, RMSE
+from bench.metrics.rating_errors import RMSE
 from bench.report.numbers import p_value, rounded, seconds
 from bench.results.accuracy import accuracy_table
 from bench.results.board import Board
 from bench.results.timing import timing_table
 
+_BRIEF = ("rmse", "mae", "ndcg", "recall")
 _STAGES = {"fit": "Fit", "predict": "Predict", "fold_in": "Fold-in", "rank": "Rank", "tune": "Tune", "cpu": "CPU"}
 
 
@@ -25,7 +26,7 @@ def title(board: Board) -> str:
 
 
 def heading(board: Board, metric: Metric) -> str:
-    return f"{metric.label}@{board.record.top}" if metric.needs == "lists" else metric.label
+    return f"{metric.label}@{metric.cut or board.data.top}" if metric.needs == "lists" else metric.label
 
 
 class Leaderboard:
@@ -41,15 +42,14 @@ class Leaderboard:
         return timing_table(self.board)
 
     def standings(self, brief: bool = False) -> pd.DataFrame:
-        """The main metric and those like it. A brief one adds the times, in place of a table of their own."""
+        """The main metric and those like it. A brief one has only a few, and adds the times."""
         board, table = self.board, self.accuracy
-        columns = {"Algorithm": table["algorithm"], **self._families(), **self._scores(table, board.metric)}
-        if board.metric.needs == "predictions":
+        scores = self._scores(table, board.metric, brief)
+        columns = {"Algorithm": table["algorithm"], **self._families(), **scores}
+        if board.metric.needs == "predictions" and not (brief and table["coverage"].dropna().eq(1).all()):
             columns["Coverage"] = table["coverage"].map(partial(rounded, pattern=".1%"))
         columns["Standing"] = table["standing"].astype(object).fillna(table["status"].replace("ok", ""))
         if brief:
-            for metric in {MSE, NMAE} - {board.metric}:
-                columns.pop(metric.label, None)
             for stage in ("fit", "rank" if board.metric.needs == "lists" else "predict"):
                 columns[f"{_STAGES[stage]} s"] = self.timing[f"{stage}_s"].map(seconds)
         return pd.DataFrame(columns)
@@ -66,24 +66,45 @@ class Leaderboard:
             f"* A recipe as published by {' or '.join(authors)}, and not its family's best effort." if authors else ""
         )
 
-    def other_scores(self) -> pd.DataFrame:
+    def other_scores(self, brief: bool = False) -> pd.DataFrame:
         """Lists where the run is judged on predictions, and the other way round. It may have no rows."""
         others = [metric for metric in self.board.metrics if metric.needs != self.board.metric.needs]
         if not others:
             return pd.DataFrame()
         lead = RMSE if RMSE in others else next(metric for metric in others if metric.name == "ndcg")
         table = self.accuracy.dropna(subset=lead.name).sort_values(lead.name, key=lead.loss, kind="stable")
-        return pd.DataFrame(self._scores(table, lead))
+        return pd.DataFrame(self._scores(table, lead, brief))
 
-    def _scores(self, table: pd.DataFrame, lead: Metric) -> dict[str, Any]:
+    def other_cuts(self) -> pd.DataFrame:
+        """The main scores of the lists at each further cut-off. It may have no rows."""
+        metrics = [
+            m
+            for m in self.board.metrics
+            if m.cut and m.name.partition("@")[0] in ("precision", "recall", "ndcg", self.board.metric.name)
+        ]
+        if not metrics:
+            return pd.DataFrame()
+        table = self.accuracy.dropna(subset=metrics[0].name)
+        return pd.DataFrame({"Algorithm": table["algorithm"], **self._columns(table, metrics)})
+
+    def _scores(self, table: pd.DataFrame, lead: Metric, brief: bool) -> dict[str, Any]:
         digits = partial(rounded, pattern=".3f" if lead.needs == "predictions" else ".4f")
         columns = {
             "Algorithm": table["algorithm"],
             heading(self.board, lead): table[lead.name].map(rounded),
             "95% interval": _spans(table[f"{lead.name}_low"], table[f"{lead.name}_high"], digits),
         }
-        alike = [metric for metric in self.board.metrics if metric.needs == lead.needs and metric is not lead]
-        return columns | {heading(self.board, metric): table[metric.name].map(rounded) for metric in alike}
+        alike = [metric for metric in self.board.metrics if metric.needs == lead.needs and not metric.cut]
+        others = [metric for metric in alike if metric is not lead and (metric.name in _BRIEF or not brief)]
+        return columns | self._columns(table, others)
+
+    def _columns(self, table: pd.DataFrame, metrics: list[Metric]) -> dict[str, Any]:
+        return {
+            heading(self.board, metric): table[metric.name].map(
+                partial(rounded, pattern=".4f" if metric.judges else ".4g")
+            )
+            for metric in metrics
+        }
 
     def gaps(self) -> pd.DataFrame:
         """Each row against the best."""

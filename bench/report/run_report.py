@@ -22,7 +22,8 @@ def write_report(manifest: Manifest, leaderboards: list[Leaderboard], folder: Pa
     page = Page(f"{task} on " + ", ".join(data.name for data in manifest.data))
     for board in boards:
         page.lead(verdict(board))
-    page.say(f"Protocol: {manifest.protocol.description}. Every score is on ratings that no algorithm saw.")
+    protocols = "; ".join(dict.fromkeys(board.protocol.description for board in boards))
+    page.say(f"Protocol: {protocols}. Every score is on ratings that no algorithm saw.")
     for data in manifest.data:
         _given_sweep(page, [board for board in boards if board.data.name == data.name])
     for shown in leaderboards:
@@ -37,7 +38,9 @@ def latex(leaderboards: list[Leaderboard]) -> str:
     for shown in leaderboards:
         comment = " ".join(title(shown.board).split())
         parts.append(f"% {comment}\n{formats.latex(shown.standings())}")
-        parts += [formats.latex(table) for table in (shown.other_scores(), shown.times()) if len(table)]
+        parts += [
+            formats.latex(table) for table in (shown.other_cuts(), shown.other_scores(), shown.times()) if len(table)
+        ]
     return "\n\n".join(parts) + "\n"
 
 
@@ -58,7 +61,7 @@ def _leaderboard(page: Page, shown: Leaderboard) -> None:
             "Holm-corrected over all pairs."
         )
         page.table(shown.gaps())
-    if board.record.top and board.finished:
+    if board.data.top and board.finished:
         _lists(page, shown)
     if board.finished:
         page.heading("Time and memory", 3)
@@ -73,11 +76,15 @@ def _leaderboard(page: Page, shown: Leaderboard) -> None:
 def _lists(page: Page, shown: Leaderboard) -> None:
     board = shown.board
     page.heading("Ranking", 3)
+    is_any_a_hit = board.data.implicit and not board.data.good
+    hit = "any hidden interaction" if is_any_a_hit else f"a hidden value of {board.data.good:g} or more"
     page.say(
-        f"The top {board.record.top} of all items that a user has not revealed. A hit is a hidden rating of "
-        f"{board.data.good:g} or more; {int(shown.accuracy['ranked_users'].fillna(0).max()):,} of the "
-        f"{board.n_users:,} scored users have one."
+        f"The top {board.data.top} of all items that a user has not revealed. A hit is {hit}; "
+        f"{int(shown.accuracy['ranked_users'].fillna(0).max()):,} of the {board.n_users:,} scored users have one. "
+        "Catalogue is the share of all items that the lists hold, and Popularity their mean number of training rows."
     )
+    if len(cuts := shown.other_cuts()):
+        page.table(cuts)
     if len(others := shown.other_scores()):
         if board.metric.needs == "lists":
             page.heading("Rating errors", 3)

@@ -9,12 +9,18 @@ from bench.report import formats
 from bench.report.leaderboard import Leaderboard
 from bench.report.verdict import verdict
 
+_PRESSING_FACTS = {WEIGHTS, "approximate"}
+
 
 def summary(leaderboards: list[Leaderboard]) -> str:
     parts = []
     for shown in leaderboards:
         parts.append(f"{formats.plain(shown.standings(brief=True))}\n{shown.footnote()}".rstrip())
-        parts += [formats.plain(table) for table in (shown.other_scores(), _pressing_notes(shown)) if len(table)]
+        parts += [
+            formats.plain(table)
+            for table in (shown.other_cuts(), shown.other_scores(brief=True), _pressing_notes(shown))
+            if len(table)
+        ]
         parts.append(verdict(shown.board))
     return "\n\n".join(parts)
 
@@ -23,16 +29,16 @@ def notebook_summary(leaderboards: list[Leaderboard]) -> str:
     parts = []
     for shown in leaderboards:
         parts.append(f"<p><b>{escape(verdict(shown.board))}</b></p>")
-        tables = shown.standings(brief=True), shown.other_scores(), shown.notes()
+        tables = shown.standings(brief=True), shown.other_cuts(), shown.other_scores(), shown.notes()
         parts += [formats.html(table) for table in tables if len(table)]
         parts.append(f"<p>{escape(shown.footnote())}</p>")
     return "\n".join(parts)
 
 
 def _pressing_notes(shown: Leaderboard) -> pd.DataFrame:
-    """Those of rows that failed, were skipped, tuned or blended, and not mere facts about a fit."""
+    """Those of rows that failed, were skipped, tuned, blended or approximated, and not mere facts about a fit."""
     jobs = shown.board.jobs
     pressing = [label for label in jobs if any(job.note or job.tuned or job.seed_failure for job in jobs[label])]
-    pressing += [label for label in jobs if any(WEIGHTS in job.recorded for job in jobs[label])]
+    pressing += [label for label in jobs if any(_PRESSING_FACTS & job.recorded.keys() for job in jobs[label])]
     notes = shown.notes()
     return notes[notes["Algorithm"].isin(pressing)]

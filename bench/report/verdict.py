@@ -105,7 +105,7 @@ def _unscored_users(board: Board) -> str:
     tested = scored + sum(split.unscored_users for split in splits)
     if scored >= (1 - _MANY_UNSCORED) * tested:
         return ""
-    least = most_ratings_unscored(board.record.manifest.protocol.given)
+    least = most_ratings_unscored(board.protocol.given)
     return (
         f"This is only about users with more than {least} ratings, who are {scored / tested:.0%} of the test users "
         f"({tested - scored:,} went unscored); --split random --folds 5 scores everyone."

@@ -24,7 +24,11 @@ def accuracy_table(board: Board) -> pd.DataFrame:
             rows[label] |= cells
     for label in board.ranked:
         rows[label] |= _standing(board, label)
-    return pd.DataFrame(rows.values(), columns=_columns(board)).astype(_COLUMN_TYPES)
+    table = pd.DataFrame(rows.values(), columns=_columns(board)).astype(_COLUMN_TYPES)
+    if len(board.data.cuts) > 1:  # so that every cut-off can be had by its name
+        main = [metric for metric in board.metrics if metric.needs == "lists" and not metric.cut]
+        table = table.assign(**{metric.at(board.data.top).name: table[metric.name] for metric in main})
+    return table
 
 
 def differences_table(board: Board) -> pd.DataFrame:
@@ -50,7 +54,7 @@ def _columns(board: Board) -> list[str]:
 
 
 def _with_ends(metric: Metric) -> list[str]:
-    return [metric.name, f"{metric.name}_low", f"{metric.name}_high"]
+    return [metric.name, f"{metric.name}_low", f"{metric.name}_high"] if metric.judges else [metric.name]
 
 
 def _test_columns(board: Board) -> list[str]:
@@ -74,9 +78,10 @@ def _scores(board: Board, alike: list[Metric]) -> dict[str, Cells]:
     """By metrics that need the same answers."""
     labels = board.rows_with(alike[0]) if alike else []
     rows: dict[str, Cells] = {label: {} for label in labels}
-    for (label, metric), ends in _intervals(board, labels, alike).items():
+    for (label, metric), ends in _intervals(board, labels, [metric for metric in alike if metric.judges]).items():
         rows[label].update(zip(_with_ends(metric), (board.score(label, metric), *ends), strict=True))
     for label in labels:
+        rows[label] |= {metric.name: board.score(label, metric) for metric in alike if not metric.judges}
         if alike[0].needs == "predictions":
             rows[label] |= {"coverage": board.coverage(label), "n": board.n_hidden}
         else:

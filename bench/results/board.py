@@ -32,8 +32,9 @@ class Board:
 
     def __init__(self, record: Record, splits: list[int]):
         self.record, self.splits = record, splits
-        self.metric = record.metric
-        self.data = record.data_named(record.splits[splits[0]].data)
+        self.data = record.data_of(splits[0])
+        self.metric = self.data.main_metric
+        self.protocol = record.manifest.protocol_of(self.data)
         self.given = record.splits[splits[0]].given
         self.job_numbers: dict[str, list[int]] = defaultdict(list)
         for number, job in enumerate(record.jobs):
@@ -58,7 +59,10 @@ class Board:
     @cached_property
     def metrics(self) -> list[Metric]:
         """Those that this run asked the answers for."""
-        return [metric for metric in metrics().values() if metric.needs == "predictions" or self.record.top]
+        of_ratings = [metric for metric in metrics().values() if metric.needs == "predictions"]
+        of_lists = [metric for metric in metrics().values() if metric.needs == "lists" and self.data.cuts]
+        at_other_cuts = [metric.at(cut) for cut in self.data.cuts[1:] for metric in of_lists]
+        return [*([] if self.data.implicit else of_ratings), *of_lists, *at_other_cuts]
 
     def rows_with(self, metric: Metric) -> list[str]:
         """The rows that have a score by this metric."""

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bench.core.errors import BenchError
-from bench.metrics.metric import Metric
+from bench.metrics.metric import Metric, metric_named
 from bench.metrics.statistics import LEVEL, Noise, paired
 from bench.results import tolerances
 from bench.results.board import Board, boards_of
@@ -16,7 +16,8 @@ from bench.results.timing import timing_table
 
 _LEAST_SECONDS = 0.005  # a smaller change is the scheduler's
 _NOISE_OF_ONE_RUN = 0.25
-_TIMED_STAGES = ("fit", "fold_in", "predict")
+_SHOWN_STAGES = ("fit", "predict", "rank")
+_TIMED_STAGES = (*_SHOWN_STAGES, "fold_in")
 
 
 @dataclass(frozen=True)
@@ -36,24 +37,35 @@ class _Findings:
     p: float = np.nan
 
 
-def comparison_table(old: Record, new: Record, allowed: Tolerances) -> pd.DataFrame:
-    """A regression is past both noise and the tolerance. Scores are by the new run's main metric."""
+def comparison_table(old: Record, new: Record, allowed: Tolerances, metric_name: str | None = None) -> pd.DataFrame:
+    """A regression is past both noise and the tolerance. The metric defaults to the new run's main one."""
     rows = []
+    scores: dict[str, None] = {}
     for old_board, new_board in zip(boards_of(old), boards_of(new), strict=True):
-        sides = {"old": _side(old_board, new.metric), "new": _side(new_board, new.metric)}
+        metric = _common_metric(old_board, new_board, metric_name)
+        scores |= dict.fromkeys((f"old_{metric.name}", f"new_{metric.name}"))
+        sides = {"old": _side(old_board, metric), "new": _side(new_board, metric)}
         for label in old_board.jobs | new_board.jobs:
-            found = _judge(old_board, new_board, label, allowed)
+            found = _judge(old_board, new_board, label, metric, allowed)
             row = {"algorithm": label, "data": new_board.data.name, "given": new_board.given, "p": found.p}
             for age, side in sides.items():
                 row |= {f"{age}_{name}": cell for name, cell in side.get(label, {"status": ""}).items()}
-            rows.append(
-                row | {"regression": bool(found.faults), "note": "; ".join(found.faults + found.remarks) or "same"}
-            )
+            note = "; ".join(found.faults + found.remarks) or "same"
+            rows.append(row | {"regression": bool(found.faults), "note": note, "metric": metric.name})
     if not any(row["old_status"] and row["new_status"] for row in rows):
         raise BenchError("the runs have no algorithm in common")
-    score = new.metric.name
-    columns = f"algorithm data given old_status new_status old_{score} new_{score} p old_fit_s new_fit_s"
-    return pd.DataFrame(rows, columns=f"{columns} old_predict_s new_predict_s regression note".split())
+    times = [f"{age}_{stage}_s" for stage in _SHOWN_STAGES for age in ("old", "new")]
+    first = "algorithm data given old_status new_status".split()
+    return pd.DataFrame(rows, columns=[*first, *scores, "p", *times, "regression", "note", "metric"])
+
+
+def _common_metric(old: Board, new: Board, name: str | None) -> Metric:
+    metric = metric_named(name) if name else new.metric
+    if not (metric.judges and metric in new.metrics and metric in old.metrics):
+        raise BenchError(f"the runs cannot both be judged by {metric.name}; choose another --metric")
+    if metric.needs == "lists" and (old.data.top, old.data.good) != (new.data.top, new.data.good):
+        raise BenchError(f"the runs differ in --top or --good, so their {metric.label} cannot be compared")
+    return metric
 
 
 def check_alike(old: Record, new: Record) -> None:
@@ -63,14 +75,13 @@ def check_alike(old: Record, new: Record) -> None:
     if old_data != new_data:
         names = (", ".join(f"{data.name} ({data.checksum[:8]})" for data in run.data) for run in both)
         raise BenchError(f"the runs are on different data: {' and '.join(names)}")
-    old_protocol, new_protocol = (run.protocol.description for run in both)
+    old_protocol, new_protocol = (
+        "; ".join(dict.fromkeys(run.protocol_of(data).description for data in run.data)) for run in both
+    )
     if old_protocol != new_protocol:
         raise BenchError(f"the runs have different splits: {old_protocol!r} and {new_protocol!r}")
     if len(old.splits) != len(new.splits) or not all(_is_same_split(old, new, n) for n in range(len(new.splits))):
         raise BenchError("the runs have different splits or scales, though their protocols agree")
-    terms = [(run.settings.top, [data.good for data in run.data]) for run in both]
-    if new.metric.needs == "lists" and terms[0] != terms[1]:
-        raise BenchError(f"the runs differ in --top or --good, so their {new.metric.label} cannot be compared")
 
 
 def _is_same_split(old: Record, new: Record, split: int) -> bool:
@@ -83,7 +94,7 @@ def _is_same_split(old: Record, new: Record, split: int) -> bool:
 
 
 def _side(board: Board, metric: Metric) -> dict[str, dict[str, Any]]:
-    cells = timing_table(board).set_index("algorithm")[["fit_s", "predict_s"]].to_dict("index")
+    cells = timing_table(board).set_index("algorithm")[[f"{stage}_s" for stage in _SHOWN_STAGES]].to_dict("index")
     for label in board.jobs:
         cells[label]["status"] = board.status(label)
     for label in board.rows_with(metric):
@@ -91,30 +102,31 @@ def _side(board: Board, metric: Metric) -> dict[str, dict[str, Any]]:
     return cells
 
 
-def _judge(old: Board, new: Board, label: str, allowed: Tolerances) -> _Findings:
+def _judge(old: Board, new: Board, label: str, metric: Metric, allowed: Tolerances) -> _Findings:
     found = _Findings()
     before, after = (board.status(label) if label in board.jobs else "absent" for board in (old, new))
     if (before, after) != ("ok", "ok"):
-        is_fault = (before, after) == ("ok", "failed")
-        (found.faults if is_fault else found.remarks).append(f"{before} -> {after}")
+        (found.faults if before == "ok" else found.remarks).append(f"{before} -> {after}")
         return found
-    if label in old.rows_with(new.metric) and label in new.ranked:
-        _judge_score(old, new, label, allowed.score, found)
+    if label in old.rows_with(metric):
+        if label in new.rows_with(metric):
+            _judge_score(old, new, label, metric, allowed.score, found)
+        else:
+            found.faults.append(f"it no longer has a score by {metric.label}")
     _judge_times(old, new, label, allowed.time, found)
     return found
 
 
-def _judge_score(old: Board, new: Board, label: str, tolerance: float, found: _Findings) -> None:
-    metric = new.metric
+def _judge_score(old: Board, new: Board, label: str, metric: Metric, tolerance: float, found: _Findings) -> None:
     before, after = old.user_sums(label, metric), new.user_sums(label, metric)
-    luck = _luck_of_change(old, new, label)
+    luck = _luck_of_change(old, new, label) if old.metric == new.metric == metric else []
     change = paired(metric, after.totals, before.totals, after.counts, luck)
     found.p = change.p
     share = change.value / max(old.score(label, metric), 1e-12)
     if abs(share) <= tolerance:
         return
     words = f"{metric.label} {share:+.2%}"
-    is_luck_unknown = not luck and (old.has_unknown_luck(label) or new.has_unknown_luck(label))
+    is_luck_unknown = not luck and not (old.is_deterministic(label) and new.is_deterministic(label))
     if change.p >= LEVEL:
         found.remarks.append(f"{words}, within noise")
     elif is_luck_unknown and abs(share) <= tolerances.ONE_SEED:
@@ -125,7 +137,7 @@ def _judge_score(old: Board, new: Board, label: str, tolerance: float, found: _F
 
 def _luck_of_change(old: Board, new: Board, label: str) -> list[Noise]:
     """From the change under each seed that both runs fitted; failing that, from each run's own seeds."""
-    if old.metric != new.metric or (old.is_deterministic(label) and new.is_deterministic(label)):
+    if old.is_deterministic(label) and new.is_deterministic(label):
         return []
     before, after = old.seed_scores(label), new.seed_scores(label)
     changes = [
@@ -151,6 +163,9 @@ def _judge_times(old: Board, new: Board, label: str, tolerance: float, found: _F
     for stage in _TIMED_STAGES:
         if not all(stage in job.seconds for job in old.jobs[label] + new.jobs[label]):
             continue
+        if any(job.reused and job.seconds == other.seconds for job in new.jobs[label] for other in old.jobs[label]):
+            found.remarks.append("time not judged: reused from the old run; say --fresh")
+            return
         was, old_noise = _best_time(old, label, stage)
         now, new_noise = _best_time(new, label, stage)
         if now - was > max(_LEAST_SECONDS, tolerance * was):

@@ -16,9 +16,9 @@ import pandas as pd
 import pyarrow as pa
 
 from bench.core.errors import BenchError, one_line
-from bench.core.pairs import pair_keys, sort_ids
+from bench.core.pairs import NO_ITEM, pair_keys, sort_ids
 from bench.core.storage import missing_path
-from bench.metrics.metric import NO_ITEM, Answer
+from bench.metrics.metric import Answer
 from bench.results.folder import MANIFEST
 from bench.results.migrations import FORMAT, migrated
 from bench.results.record import Hidden, Manifest, Record
@@ -33,9 +33,11 @@ _TYPES = {
 }
 
 
-class _SplitFiles(msgspec.Struct):
+class _SplitFiles(msgspec.Struct, omit_defaults=True):
     file: str
     digest: str | None
+    catalogue: str | None = None
+    catalogue_digest: str | None = None
 
 
 class _JobFiles(msgspec.Struct, omit_defaults=True):
@@ -70,6 +72,9 @@ def write_record(record: Record, folder: Path) -> None:
     for hidden, names in zip(record.hidden, files.splits, strict=True):
         activity = {"user_ratings": hidden.user_ratings, "item_ratings": hidden.item_ratings}
         _write_table(_ratings_table(hidden).assign(**activity), folder / names.file)
+        if names.catalogue:
+            catalogue = pd.DataFrame({"item": hidden.item_ids, "item_ratings": hidden.item_counts})
+            _write_table(catalogue, folder / names.catalogue)
     for job, job_names in enumerate(files.jobs):
         if job_names.predictions:
             _write_table(predictions_table(record, job), folder / job_names.predictions)
@@ -110,6 +115,9 @@ def _files_of(record: Record) -> _Files:
     for split in range(len(record.splits)):
         digests = _Digests(record, split)
         files.splits.append(_SplitFiles(f"splits/{split:03}.parquet", digests.of_hidden()))
+        if record.data_of(split).cuts and record.hidden[split].item_counts is not None:
+            files.splits[-1].catalogue = f"splits/{split:03}-items.parquet"
+            files.splits[-1].catalogue_digest = digests.of_catalogue()
         for job, answer in record.answers.items():
             if record.jobs[job].split == split:
                 label = re.sub(r"[^A-Za-z0-9.]+", "-", record.jobs[job].algorithm).strip("-.")[:80]
@@ -138,6 +146,9 @@ class _Digests:
         pairs = self.user_marks[hidden.users], self.item_marks[hidden.items]
         terms = [*truth.scale, truth.good, truth.top]
         return self._digest(*pairs, hidden.values, hidden.user_ratings, hidden.item_ratings, terms)
+
+    def of_catalogue(self) -> str:
+        return self._digest(self.item_marks, self.hidden.item_counts)
 
     def of_answer(self, job: int) -> str:
         answer = self.record.answers[job]
@@ -186,16 +197,24 @@ def _check_manifest(record: Record, files: _Files) -> None:
         record.jobs and sorted(names) == sorted({split.data for split in record.splits}),
         "its data sets and splits differ",
     )
-    _require(record.top or record.metric.needs == "predictions", f"{record.metric.name} needs lists")
+    for data in record.manifest.data:
+        _require(data.cuts or data.main_metric.needs == "predictions", f"{data.metric} needs lists")
     rows: list[set[str]] = [set() for _ in record.splits]
     for job, job_files in zip(record.jobs, files.jobs, strict=True):
         _require(job.split < len(rows), f"{job.algorithm} names a split that is not there")
         rows[job.split].add(job.algorithm)
         if job.status == "ok":
-            has_answers = bool(job_files.ranking) == bool(record.top) and (job_files.ranking or job_files.predictions)
+            has_lists = bool(job_files.ranking) == bool(record.data_of(job.split).cuts) or (
+                job.note and not job_files.ranking
+            )
+            has_answers = has_lists and (job_files.ranking or job_files.predictions)
             has_facts = "fit" in job.seconds and job.peak_mb is not None and set(job.swept) <= set(job.parameters)
             _require(has_answers and has_facts, f"a job of {job.algorithm} is incomplete")
-    _require(all(labels == rows[0] for labels in rows), "not every split has the same algorithms")
+    rows_by_data = {split.data: labels for split, labels in zip(record.splits, rows, strict=True)}
+    are_alike = all(
+        labels and labels == rows_by_data[split.data] for split, labels in zip(record.splits, rows, strict=True)
+    )
+    _require(are_alike, "not every split has the same algorithms")
     fits = {(job.algorithm, job.split, job.seed) for job in record.jobs}
     _require(len(fits) == len(record.jobs), "a job is there twice")
 
@@ -203,46 +222,60 @@ def _check_manifest(record: Record, files: _Files) -> None:
 def _read_split(record: Record, split: int, files: _Files, folder: Path) -> None:
     jobs = {n: files.jobs[n] for n, job in enumerate(record.jobs) if job.split == split and job.status == "ok"}
     name = files.splits[split].file
-    table = _read_table(folder, name, "rating", "user_ratings", "item_ratings")
+    table = _read_table(folder, name, "user", "rating", "user_ratings", "item_ratings")
     _require(0 < len(table) == record.splits[split].test, f"{name} has the wrong number of rows")
-    lists = {job: _read_table(folder, names.ranking, "rank") for job, names in jobs.items() if names.ranking}
+    lists = {job: _read_table(folder, names.ranking, "user", "rank") for job, names in jobs.items() if names.ranking}
     user_ids = sort_ids(np.asarray(table["user"].unique()))[0]
     item_ids = sort_ids(np.concatenate([np.asarray(part["item"].unique()) for part in (table, *lists.values())]))[0]
+    item_counts = None
+    if catalogue := files.splits[split].catalogue:
+        item_ids, item_counts = _read_catalogue(folder, catalogue)
     table = _in_order(table, name, user_ids, item_ids)
     columns = {column: table[column].to_numpy() for column in table}
     activity = columns["user_ratings"], columns["item_ratings"]
-    hidden = Hidden(columns["user"], columns["item"], columns["rating"], user_ids, item_ids, *activity)
+    hidden = Hidden(columns["user"], columns["item"], columns["rating"], user_ids, item_ids, *activity, item_counts)
     record.hidden.append(hidden)
     digests = _Digests(record, split)
     _require(
         files.splits[split].digest in (None, digests.of_hidden()), f"{name} or the terms of its scores have changed"
+    )
+    _require(
+        not catalogue or files.splits[split].catalogue_digest == digests.of_catalogue(), f"{catalogue} has changed"
     )
     for job, names in jobs.items():
         predictions = listed = None
         if names.predictions:
             predictions, record.fallbacks[job] = _read_predictions(folder, names.predictions, hidden)
         if names.ranking:
-            listed = _as_lists(lists[job], names.ranking, hidden, record.top)
+            listed = _as_lists(lists[job], names.ranking, hidden, max(record.data_of(split).cuts))
         record.answers[job] = Answer(predictions, listed)
         where = " or ".join(filter(None, (names.predictions, names.ranking)))
         _require(names.digest in (None, digests.of_answer(job)), f"the values in {where} have changed")
 
 
 def _read_table(folder: Path, name: str, *columns: str) -> pd.DataFrame:
-    """The user, the item and these columns, each whole and of its type."""
+    """The item and these columns, each whole and of its type."""
     _require((folder / name).is_file(), f"{name} is missing")
     try:
-        table = pd.read_parquet(folder / name).reset_index()[["user", "item", *columns]]
+        table = pd.read_parquet(folder / name).reset_index()[["item", *columns]]
         _require(table.notna().all(axis=None), "it has empty cells")
-        typed = table.astype({column: _TYPES[column] for column in columns})
-        _require(np.isfinite(typed[list(columns)].to_numpy(float)).all(), "it has infinite values")
+        types = {column: _TYPES[column] for column in columns if column != "user"}
+        typed = table.astype(types)
+        _require(np.isfinite(typed[list(types)].to_numpy(float)).all(), "it has infinite values")
     except Exception as error:  # damage surfaces as any of a dozen types
         raise ValueError(f"{name}: {error}") from None
     return typed
 
 
+def _read_catalogue(folder: Path, name: str) -> tuple[np.ndarray, np.ndarray]:
+    table = _read_table(folder, name, "item_ratings")
+    item_ids, codes = sort_ids(table["item"].to_numpy())
+    _require(len(item_ids) == len(table), f"{name} has an item twice")
+    return item_ids, table["item_ratings"].to_numpy()[np.argsort(codes)]
+
+
 def _read_predictions(folder: Path, name: str, hidden: Hidden) -> tuple[np.ndarray, np.ndarray]:
-    table = _read_table(folder, name, "rating", "prediction", "fallback")
+    table = _read_table(folder, name, "user", "rating", "prediction", "fallback")
     table = _in_order(table, name, hidden.user_ids, hidden.item_ids)
     expected = {"user": hidden.users, "item": hidden.items, "rating": hidden.values}
     is_same = all(np.array_equal(table[column], values) for column, values in expected.items())

@@ -31,6 +31,8 @@ class ProtocolRecord(Struct):
     fold_in: bool
     seed: Whole
     description: str
+    last: Whole = 1
+    at: float | None = None
 
 
 class SettingsRecord(Struct):
@@ -50,6 +52,20 @@ class DataRecord(Struct):
     checksum: str
     test_checksum: str | None
     good: Number
+    implicit: bool = False
+    # Where these are missing, they are the run's own.
+    protocol: ProtocolRecord | None = None
+    metric: str = ""
+    cuts: list[Annotated[int, Meta(ge=1, le=2**62)]] = []  # of the lists, the main one first
+
+    @property
+    def top(self) -> int:
+        return self.cuts[0] if self.cuts else 0
+
+    @property
+    def main_metric(self) -> Metric:
+        """It sorts the rows and decides their standings."""
+        return metric_named(self.metric)
 
 
 class SplitRecord(Struct):
@@ -129,13 +145,21 @@ class JobRecord(Struct):
 class Manifest(Struct):
     created: str
     command: str
-    protocol: ProtocolRecord
+    protocol: ProtocolRecord  # of the first data set
     settings: SettingsRecord
     data: list[DataRecord]
     versions: dict[str, str]
     hardware: Hardware
     splits: list[SplitRecord] = []
     jobs: list[JobRecord] = []
+
+    def __post_init__(self) -> None:
+        for data in self.data:
+            if not data.metric:
+                data.metric, data.cuts = self.settings.metric, [self.settings.top] if self.settings.top else []
+
+    def protocol_of(self, data: DataRecord) -> ProtocolRecord:
+        return data.protocol or self.protocol
 
 
 @dataclass(frozen=True)
@@ -149,12 +173,13 @@ class Hidden:
     item_ids: np.ndarray  # of the lists' items, too
     user_ratings: np.ndarray  # for each, how many training ratings its user has
     item_ratings: np.ndarray
+    item_counts: np.ndarray | None = None  # the training ratings of every item of the catalogue
 
     @classmethod
     def of(cls, split: Split) -> "Hidden":
         train, test = split.train, split.test
         activity = train.user_counts[test.users], train.item_counts[test.items]
-        return cls(test.users, test.items, test.values, test.user_ids, test.item_ids, *activity)
+        return cls(test.users, test.items, test.values, test.user_ids, test.item_ids, *activity, train.item_counts)
 
     @cached_property
     def scored_users(self) -> np.ndarray:
@@ -179,14 +204,8 @@ class Record:
     def splits(self) -> list[SplitRecord]:
         return self.manifest.splits
 
-    @property
-    def metric(self) -> Metric:
-        """The main one, which sorts the rows and decides their standings."""
-        return metric_named(self.manifest.settings.metric)
-
-    @property
-    def top(self) -> int:
-        return self.manifest.settings.top or 0
+    def data_of(self, split: int) -> DataRecord:
+        return self.data_named(self.splits[split].data)
 
     def data_named(self, name: str) -> DataRecord:
         return next(data for data in self.manifest.data if data.name == name)
@@ -194,10 +213,10 @@ class Record:
     def truth(self, split: int) -> Truth:
         if split not in self._truths:
             hidden, facts = self.hidden[split], self.splits[split]
-            good = self.data_named(facts.data).good
-            self._truths[split] = Truth(hidden.users, hidden.items, hidden.values, facts.scale, good, self.top)
+            data, ratings = self.data_of(split), (hidden.users, hidden.items, hidden.values)
+            self._truths[split] = Truth(*ratings, facts.scale, data.good, data.top, hidden.item_counts)
         return self._truths[split]
 
     def total(self, split: int, answer: Answer) -> float:
         """Of the main metric, over the split's users."""
-        return float(self.metric.sums(self.truth(split), answer).totals.sum())
+        return float(self.data_of(split).main_metric.sums(self.truth(split), answer).totals.sum())

@@ -47,6 +47,8 @@ class Protocol:
     repeats: int = 1
     fold_in: bool = False
     seed: int = 0
+    last: int = 1
+    at: float | None = None
 
     def __post_init__(self) -> None:
         if not 0 < self.test_size < 1:
@@ -88,7 +90,7 @@ class Protocol:
     def validation(self, split: Split) -> Split:
         """A slice of a split's training ratings, made the same way as the split itself."""
         kind = split_kind("random" if self.kind == FIXED else self.kind)
-        inner = replace(self, kind=kind.name, folds=1, repeats=1)
+        inner = replace(self, kind=kind.name, folds=1, repeats=1, at=None)
         rng = np.random.default_rng([self.seed, split.repeat, split.fold, 1])
         if kind.validate:
             return kind.validate(inner, split, rng)

@@ -45,7 +45,7 @@ OTHER_VALUE = {
         "optimiser": "sgd",
     },
     **{"min_support": 15, "memory_mb": 1, "energy": 0.5, "max_rank": 1, "batch": 50, "steps": 1},
-    **{"agreement": 0.1, "overlap": 5, "shrinkage": 300, "neighbours": "items"},
+    **{"agreement": 0.1, "overlap": 5, "shrinkage": 300, "neighbours": "items", "regularisation": 0.5, "alpha": 7},
 }
 
 test_every_built_in_passes_the_checks = checks()

@@ -12,7 +12,7 @@ from bench.algorithms.floors import Baseline, GlobalMean
 from bench.algorithms.knn import ItemKNN
 from bench.algorithms.sgd_mf import SgdMF
 from bench.algorithms.svd import BaselineSVD, EnergySVD
-from bench.splits.fixed import pair_files
+from bench.data.pairs import pair_files
 from bench.splits.protocol import Protocol
 from bench.studies.topor import follow_recipe
 

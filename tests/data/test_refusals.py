@@ -39,7 +39,7 @@ def load(content, **options):
         ("1,2\n1,3,4\n", {"layout": "long"}, "line 1: 2 cells, but the rows below have more"),
         (HEADER, {}, "holds no ratings"),
         ("", {}, "holds no ratings"),
-        ("a,x\nb,y\n", {}, "need a user, an item and a value"),
+        ("a,1.5\nb,2.5\n", {}, "need a user, an item and a value"),
         ("1,2,five\n1,3,4\n", {}, "line 1: 'five' is neither"),
         (HEADER + "a,x,4\n", {"columns": "user,iten,rating"}, "did you mean 'item'"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 4, {}, "r.csv"),

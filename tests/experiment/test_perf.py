@@ -76,3 +76,23 @@ def test_a_suite_outside_the_working_folder_is_measured_again(tmp_path_factory, 
     suite = Suite(folder)
     ids = list(suite.measure())
     assert ids == list(suite.measure(ids)) == ["test_it.py::test_it"]
+
+
+def test_lists_are_gated_by_ndcg_or_by_the_metric_that_is_named(monkeypatch):
+    Path("tests/perf").mkdir(parents=True)
+    scores = {"ndcg": [0.4], "recall": [0.3]}
+    monkeypatch.setattr(Suite, "measure", lambda *_: {"test": Figures(1.0, others=dict(scores))})
+    cli("perf", "pin")
+    scores |= {"ndcg": [0.5], "recall": [0.2]}
+    assert [cli("perf", "check", *flags).status for flags in ([], ["--metric=recall"], ["--metric=mrr"])] == [0, 1, 2]
+    scores["ndcg"] = [0.003]
+    assert "nDCG 0.4000 -> 0.0030" in cli("perf", "check").out
+
+
+def test_accuracy_alone_is_gated_on_any_hardware(measured):
+    cli("perf", "pin")
+    BASELINE.write_text(BASELINE.read_text().replace('"cores": ', '"cores": 9'))
+    measured[:] = [(9.0, 4.0)]
+    assert (cli("perf", "check").status, cli("perf", "check", "--accuracy-only").status) == (2, 0)
+    measured[:] = [(1.0, 4.1)]
+    assert cli("perf", "check", "--accuracy-only").status == 1

@@ -93,7 +93,7 @@ def test_no_list_depends_on_which_pairs_are_hidden(metric):
 def test_a_jobs_inputs_hold_no_hidden_value(ratings):
     protocol = Protocol()
     split = next(protocol.splits(replace(ratings, values=np.random.default_rng(0).random(len(ratings)))))
-    sent = pickle.dumps(Inputs.of(split, True, Validation.of(protocol.validation(split), True, good=0, top=0)))
+    sent = pickle.dumps(Inputs.of(split, True, Validation.of(protocol.validation(split), True, top=0)))
     assert split.train.values[0].tobytes() in sent
     assert not any(value.tobytes() in sent for value in split.test.values)
 

@@ -78,7 +78,7 @@ def test_ten_trials_get_past_the_random_start(ratings, monkeypatch):
     sampler = tuning.optuna.samplers.RandomSampler
     draw = sampler.sample_independent
     monkeypatch.setattr(sampler, "sample_independent", lambda *given: random_draws.append(1) or draw(*given))
-    validation = Validation.of(next(Protocol().splits(ratings)), fold_in=False, good=0, top=0)
+    validation = Validation.of(next(Protocol().splits(ratings)), fold_in=False, top=0)
     (spec,) = resolve(Catalog(), with_space(shift=Range(-4, 4)))
     tuning.tune(spec, validation, Question(), RMSE, trials=10, seed=0)
     assert 1 <= len(random_draws) <= 3

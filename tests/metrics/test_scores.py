@@ -2,15 +2,19 @@ import tracemalloc
 
 import numpy as np
 import pytest
+import pytrec_eval
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 
 from bench import Ratings
 from bench.algorithms.floors import Popularity
-from bench.jobs.job import Inputs
-from bench.jobs.top_items import best_of, top_items
 from bench.metrics.metric import Answer, Truth, metric_named
 from bench.metrics.rating_errors import RMSE
 from bench.metrics.statistics import all_pairs, holm, intervals, paired
+from bench.plugins.lists import top_items
+from bench.toolkit.rows import Rows
+from bench.toolkit.top import top_lists
 
 
 def population(rng, users, algorithms=1):
@@ -63,12 +67,47 @@ def test_ranking_scores_by_hand():
         assert sums.totals.tolist() == pytest.approx([first_users, 0, 0]) and sums.counts.tolist() == [1, 1, 0]
 
 
+@pytest.mark.parametrize("top", [1, 5, 12])
+def test_ranking_scores_are_trec_evals(top):
+    rng = np.random.default_rng(top)
+    users, items = np.nonzero(rng.random((50, 30)) < 0.3)
+    truth = Truth(users, items, np.ones(len(users)), (0, 1), good=0, top=top)
+    lists = np.argsort(rng.random((50, 30)), axis=1)[:, :top]
+    wanted = {str(user): {str(item): 1 for item in items[users == user]} for user in range(50)}
+    ranked = {str(user): {str(item): -float(place) for place, item in enumerate(lists[user])} for user in range(50)}
+    theirs = {"precision": f"P_{top}", "recall": f"recall_{top}", "ndcg": f"ndcg_cut_{top}", "map": f"map_cut_{top}"}
+    theirs |= {"mrr": "recip_rank", "hit_rate": f"success_{top}"}
+    by_user = pytrec_eval.RelevanceEvaluator(wanted, set(theirs.values())).evaluate(ranked)
+    for name, key in theirs.items():
+        expected = np.mean([scores[key] for scores in by_user.values()])
+        assert metric_named(name).score(truth, Answer(lists=lists)) == pytest.approx(expected), name
+
+
 def test_lists_skip_revealed_items_and_break_ties_evenly():
-    scores, rng = np.array([9, 1, 1, 1, np.nan, 5, 1]), np.random.default_rng(0)
-    lists = np.array([best_of(scores, np.array([0]), 2, rng) for _ in range(2000)])
-    assert set(lists[:, 0]) == {5}
+    scores, users = np.array([9, 1, 1, 1, np.nan, 5, 1]), np.arange(2000)
+    seen = Rows(np.arange(2001), np.zeros(2000, np.uint32), np.ones(2000))
+    lists = top_lists(lambda block: np.broadcast_to(scores, (len(block), 7)), users, seen, 7, top=50).items
+    assert set(lists[:, 0]) == {5} and set(lists[:, 5]) == {4} and set(lists[:, 6]) == {-1}
     np.testing.assert_allclose(np.bincount(lists[:, 1]) / 2000, [0, 0.25, 0.25, 0.25, 0, 0, 0.25], atol=0.04)
-    assert best_of(scores, np.array([0]), 50, rng).tolist()[-1] == 4
+
+
+@given(
+    st.integers(0, 999), st.integers(1, 400), st.sampled_from([np.float32, float, int]), st.sampled_from([0, 0.3, 0.99])
+)
+def test_lists_are_those_of_a_full_sort(seed, top, kind, gaps):
+    rng = np.random.default_rng(seed)
+    scores = (20 * rng.normal(size=(4, 300))).astype(kind)
+    if kind is not int:
+        scores[rng.random(scores.shape) < gaps] = rng.choice([np.nan, -np.inf])
+    is_seen = rng.random(scores.shape) < 0.2
+    seen = Rows(np.append(0, is_seen.sum(axis=1).cumsum()), np.nonzero(is_seen)[1].astype(np.uint32), np.ones(0))
+    lists = top_lists(scores.__getitem__, np.arange(4), seen, 300, top, seed, block_cells=900)
+    for user, listed in enumerate(lists.items):
+        ranked = np.nan_to_num(scores[user].astype(float), nan=-np.inf, neginf=-np.inf)
+        listed = listed[listed >= 0]
+        assert ranked[listed].tolist() == sorted(ranked[~is_seen[user]], reverse=True)[:top]
+        assert len(set(listed)) == len(listed) and not is_seen[user, listed].any()
+        assert lists.unscored[user] == np.isinf(ranked[~is_seen[user]]).sum()
 
 
 @pytest.mark.slow
@@ -78,7 +117,7 @@ def test_top_n_over_10_000_users_and_100_000_items_stays_small():
     model.fit(train)
     model.counts = np.random.default_rng(0).random(100_000)
     tracemalloc.start()
-    lists = top_items(model, Inputs(train, users, users), 10, seed=0)
+    lists = top_items(model, train, users, 10, seed=0).items
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert lists.shape == (10_000, 10) and lists.min() >= 0 and peak < 100e6

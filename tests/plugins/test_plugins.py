@@ -22,7 +22,7 @@ def test_parameters_are_checked_when_a_class_is_used_directly():
 def test_a_new_plug_in_is_listed_passes_its_checks_and_is_not_overwritten():
     assert cli("new", "my-idea").status == 0
     assert "damping=5" in cli("list").out.partition("my-idea")[2]
-    assert "All 13 checks passed" in cli("check", "algorithms/my_idea.py").out
+    assert "All 14 checks passed" in cli("check", "algorithms/my_idea.py").out
     assert cli("new", "my-idea").status == cli("new", "als").status == cli("new", "../x").status == 2
 
 

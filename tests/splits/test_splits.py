@@ -8,8 +8,8 @@ from support import from_rows, make_ratings, triples
 
 import bench
 from bench import BenchError
+from bench.data.pairs import pair_files
 from bench.results.record import SplitRecord
-from bench.splits.fixed import pair_files
 from bench.splits.protocol import Protocol
 
 

@@ -36,7 +36,7 @@ def _table(file: OpenFile) -> Table:
     start = next(text.blocks(1, 2**20), (1, ""))[1]
     text.delimiter = _delimiter(start)
     head = [Row(row.line, [cell.strip() for cell in row.cells]) for row in islice(text.rows(start, 1), HEAD_ROWS)]
-    return Table(name, _FORMS[text.delimiter], head, text.batches, lines)
+    return Table(name, _FORMS[text.delimiter], head, text.batches, lines, lines=text.rows_from)
 
 
 def _survey(stream: IO[bytes], name: str) -> tuple[int, bytes]:
@@ -63,6 +63,10 @@ def _delimiter(start: str) -> str:
     lines = [line.strip(" ")[:2000] for line in lines if line.strip()][-20:]
     # A space also pads cells and splits dates, so it counts only where nothing else makes a table.
     marks = [mark for mark in _FORMS if mark != " " and 2 * sum(line.count(mark) >= 2 for line in lines) >= len(lines)]
+    if not marks:  # two columns, whose ids may hold spaces
+        marks = [mark for mark in _FORMS if mark != " " and all(line.count(mark) == 1 for line in lines[-3:])]
+        if any(re.search(r"\s\d+,\d+(\s|$)", line) for line in lines):  # a decimal comma after a space
+            marks = [mark for mark in marks if mark != ","]
     if len(marks) > 1 and lines:
         from clevercsv import Detector
 
@@ -115,6 +119,10 @@ class _Text:
                 line = first_line + reader.line_num
         except csv.Error as error:
             raise BenchError(f"{self.name}, line {line}: {error}; is a quote left open?") from None
+
+    def rows_from(self, first_line: int) -> Iterator[Row]:
+        for line, block in self.blocks(first_line):
+            yield from self.rows(block, line)
 
     def batches(self, first_line: int, width: int, wanted: Sequence[int]) -> Iterator[Batch]:
         """The next block is parsed while the caller works on this one."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -57,6 +58,12 @@ def first_row(bad_cells: np.ndarray, index: np.ndarray) -> int:
     return int(bad_cells[index].argmax())
 
 
+class Labels(NamedTuple):
+    labels: pa.Array  # the distinct ones
+    index_of_row: np.ndarray
+    is_empty: np.ndarray  # for each row
+
+
 class Ids:
     """Gives ids provisional codes, batch by batch. Text stays exactly as typed."""
 
@@ -64,16 +71,15 @@ class Ids:
         self.labels: list[pa.Array] = []
         self.indices: list[np.ndarray] = []
 
-    def read(self, column: pa.Array) -> tuple[pa.Array, np.ndarray, np.ndarray]:
-        """The distinct labels, each row's index into them, and which rows are empty."""
+    def read(self, column: pa.Array) -> Labels:
         cells, index = distinct(column)
         empty = cells.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
         if is_numeric(cells):
             numbers = pc.if_else(empty, pa.scalar(0, cells.type), cells).to_numpy()
             if (np.abs(numbers) < 2**63).all() and not (numbers % 1).any():
-                return pa.array(numbers.astype(np.int64)), index, empty[index]
+                return Labels(pa.array(numbers.astype(np.int64)), index, empty[index])
         cells = cells.cast(pa.string()).fill_null("")
-        return cells, index, (empty | pc.equal(cells, "").to_numpy(zero_copy_only=False))[index]
+        return Labels(cells, index, (empty | pc.equal(cells, "").to_numpy(zero_copy_only=False))[index])
 
     def add(self, labels: pa.Array, index: np.ndarray) -> None:
         self.labels.append(labels)
@@ -117,7 +123,7 @@ class Values:
             raise BenchError(
                 f"{place(row)}: the rating {value} {cause}; if it means 'not rated', say --missing={value}"
             )
-        if self.options.scale is None and self.options.missing is None:
+        if self.options.scale is None and self.options.missing is None and not self.options.implicit:
             for code in set(numbers[np.isin(numbers, _USUAL_CODES)].tolist()) - set(self.suspects):
                 self.suspects[code] = place(first_row(numbers == code, index))
         return numbers[index]

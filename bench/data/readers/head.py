@@ -1,12 +1,12 @@
 """A table's first rows, from which its layout is worked out."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from bench.core.errors import BenchError
 from bench.data.readers.cells import is_word, number_in
-from bench.data.readers.names import NEEDED_ROLES, role_of, roles_among
+from bench.data.readers.names import ID_ROLES, RATING_ROLES, ROLES, role_of, roles_among
 from bench.data.readers.table import Row, Table
 
 ASK_COLUMNS = "name them with --columns USER,ITEM,RATING[,TIME] (header names, or positions from 1)"
@@ -18,8 +18,9 @@ class Layout:
     kind: str  # a value of --layout
     first_line: int
     width: int
-    columns: tuple[int, ...]  # long: user, item, rating and maybe time; otherwise the rating columns
+    columns: tuple[int, ...]  # of a matrix, its rating columns
     header: list[str] | None = None
+    roles: tuple[str, ...] = ()  # of a long table's columns: user, item, and maybe rating and timestamp
     label_column: int | None = None
     transposed: bool = False
     by_position: bool = False  # nothing in the file or the call confirms the column order
@@ -64,6 +65,11 @@ class Head:
     def cells(self, column: int) -> list[str]:
         return _cells(self.rows, column)
 
+    def long_layout(self, columns: dict[str, int], has_header: bool) -> Layout:
+        """From the column of each role."""
+        roles = tuple(role for role in ROLES if role in columns)
+        return replace(self.layout("long", [columns[role] for role in roles], has_header), roles=roles)
+
     def layout(self, kind: str, columns: list[int], has_header: bool) -> Layout:
         if has_header:
             first_line = self.rest[0].line if self.rest else self.first.line + 1
@@ -93,7 +99,10 @@ def _below_title(rows: list[Row]) -> list[Row]:
         return rows
     width = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
     for start, row in enumerate(rows):
-        if roles_among(row.cells) >= NEEDED_ROLES:
+        is_whole_header = (
+            roles_among(row.cells) >= ID_ROLES and len(row.cells) == width and min(map(len, row.cells)) > 1
+        )
+        if roles_among(row.cells) >= RATING_ROLES or is_whole_header:
             has_data_above = any(len(above.cells) == width and _is_rating(above, row) for above in rows[:start])
             if not has_data_above:
                 return rows[start:]
@@ -106,7 +115,7 @@ def _below_title(rows: list[Row]) -> list[Row]:
 def _is_title(row: Row, width: int) -> bool:
     filled = sum(map(bool, row.cells))
     has_numbers = any(number_in(cell) is not None for cell in row.cells)
-    is_narrow = len(row.cells) not in (width - 1, width) or filled < 3
+    is_narrow = len(row.cells) not in (width - 1, width) or filled < min(3, max(2, width))
     if is_narrow and not has_numbers:
         return True
     is_remark = row.cells[0].startswith("#") or (filled == 1 and number_in(row.cells[0]) is None)
@@ -115,4 +124,4 @@ def _is_title(row: Row, width: int) -> bool:
 
 def _is_rating(row: Row, header: Row) -> bool:
     cells = {role_of(name): cell for name, cell in zip(header.cells, row.cells, strict=False)}
-    return bool(cells.get("user") and cells.get("item")) and number_in(cells.get("rating", "")) is not None
+    return bool(cells.get("user") and cells.get("item")) and number_in(cells.get("rating", "1")) is not None

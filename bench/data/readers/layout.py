@@ -6,8 +6,9 @@ from bench.core.errors import BenchError, one_line
 from bench.data.options import ReadOptions
 from bench.data.readers.cells import is_blank, number_in
 from bench.data.readers.head import ASK_COLUMNS, ASK_LAYOUT, Head, Layout
+from bench.data.readers.lists import look_like_lists
 from bench.data.readers.long_columns import guessed_columns, typed_columns
-from bench.data.readers.names import NEEDED_ROLES, is_corner, role_of, roles_among
+from bench.data.readers.names import RATING_ROLES, is_corner, role_of, roles_among
 from bench.data.readers.table import Row, Table
 
 JESTER_MISSING = "99"
@@ -19,13 +20,14 @@ def understand(table: Table, options: ReadOptions) -> Layout:
     head = Head(table)
     if options.columns and options.layout in (None, "long"):
         return typed_columns(head, list(options.columns))
-    fewest_columns = 2 if options.layout in ("wide", "matrix") else 3
-    if len(head.used) < fewest_columns:
+    if options.layout == "lists" or (options.layout is None and look_like_lists(head)):
+        return Layout("lists", table.head[0].line, width=0, columns=())
+    if len(head.used) < 2:
         shown = one_line(" | ".join(head.first.cells), 60)
-        raise BenchError(f"{table.place(head.first.line)}: ratings need a user, an item and a value, not {shown!r}")
+        raise BenchError(f"{table.place(head.first.line)}: a row needs at least a user and an item, not {shown!r}")
     kind = options.layout or _guessed_kind(head)
     if kind == "long":
-        return guessed_columns(head, is_surely_long=options.layout == "long")
+        return guessed_columns(head, is_surely_long=options.layout == "long", implicit=bool(options.implicit))
     if kind == "wide":
         return _labelled_matrix(head)
     return _unlabelled_matrix(head, kind)
@@ -52,6 +54,8 @@ def _unlabelled_matrix(head: Head, kind: str) -> Layout:
 
 
 def _guessed_kind(head: Head) -> str:
+    if len(head.used) == 2:
+        return "long"
     is_broad = len(head.used) > _MOST_BARE_COLUMNS
     if is_broad and [role for role in map(role_of, head.names) if role] == ["user"]:
         return "wide"
@@ -64,13 +68,13 @@ def _guessed_kind(head: Head) -> str:
         return "wide"
     if is_broad and not head.table.has_header:
         cause = f"{head.table.name} has {len(head.used)} columns and no known header"
-        raise BenchError(f"{cause}: {ASK_LAYOUT}, or {ASK_COLUMNS}")
+        raise BenchError(f"{cause}: {ASK_LAYOUT}, --layout lists (a user, then their items), or {ASK_COLUMNS}")
     return "long"
 
 
 def _has_names_of_a_long_table(head: Head) -> bool:
     """A matrix names at most its corner, though one of its many items may be called "Time"."""
-    if roles_among([head.corner, *head.labels]) >= NEEDED_ROLES:
+    if roles_among([head.corner, *head.labels]) >= RATING_ROLES:
         return True
     return bool(roles_among(head.labels)) and len(head.used) <= _MOST_NAMED_COLUMNS
 

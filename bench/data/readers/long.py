@@ -1,21 +1,19 @@
 """Long tables: one rating a row."""
 
 import numpy as np
-import pyarrow as pa
 
 from bench.core.errors import BenchError, counted
 from bench.core.ratings import Origin
 from bench.data.assemble import RawRatings
 from bench.data.options import ReadOptions
-from bench.data.readers.cells import Ids, Values
+from bench.data.readers.cells import Ids, Labels, Values
 from bench.data.readers.head import Layout
-from bench.data.readers.names import ROLES
 from bench.data.readers.table import Batch, Table
 from bench.data.readers.times import Times
 
 
 def read_long(table: Table, layout: Layout, options: ReadOptions) -> RawRatings:
-    collected = _Collected(table, options)
+    collected = _Collected(table, layout, options)
     for batch in table.body(layout.first_line, layout.width, layout.columns):
         collected.add(batch)
     values = collected.all_values()
@@ -28,14 +26,14 @@ def read_long(table: Table, layout: Layout, options: ReadOptions) -> RawRatings:
     set_aside = {"row(s) with no rating": collected.unrated, "other column(s)": unused}
     notes = tuple(counted(number, noun) for noun, number in set_aside.items() if number > 0)
     origin = Origin(table.name, f"long table ({_described(layout)})", notes, time_problem=collected.times.problem)
-    return RawRatings(users, items, values, user_ids, item_ids, (0, 0), seconds, origin)
+    return RawRatings(users, items, values, user_ids, item_ids, (0, 0), seconds, origin, "rating" not in layout.roles)
 
 
 class _Collected:
     """The rows so far that have a rating."""
 
-    def __init__(self, table: Table, options: ReadOptions):
-        self.table = table
+    def __init__(self, table: Table, layout: Layout, options: ReadOptions):
+        self.table, self.roles = table, layout.roles
         self.users, self.items = Ids(), Ids()
         self.reader = Values(options)
         self.values: list[np.ndarray] = []
@@ -43,24 +41,25 @@ class _Collected:
         self.unrated = 0
 
     def add(self, batch: Batch) -> None:
-        user_cells, item_cells, rating_cells, *time_cells = batch.columns
-        values = self.reader.read(rating_cells, self.table.places(batch.line))
+        cells = dict(zip(self.roles, batch.columns, strict=True))
+        users, items = self.users.read(cells["user"]), self.items.read(cells["item"])
+        if "rating" in cells:
+            values = self.reader.read(cells["rating"], self.table.places(batch.line))
+        else:
+            values = np.where(users.is_empty & items.is_empty, np.nan, 1.0)
         rated = ~np.isnan(values)
-        has_no_user = self._add_ids(self.users, user_cells, rated, "user", batch)
-        has_no_item = self._add_ids(self.items, item_cells, rated, "item", batch)
-        is_empty_row = has_no_user & has_no_item
+        self._add_ids(self.users, users, rated, "user", batch)
+        self._add_ids(self.items, items, rated, "item", batch)
+        is_empty_row = users.is_empty & items.is_empty
         self.unrated += int((~rated & ~is_empty_row).sum())
         self.values.append(values[rated])
-        if time_cells and rated.any():
-            self.times.add(time_cells[0].filter(rated), self.table.places(batch.line, np.flatnonzero(rated)))
+        if "timestamp" in cells and rated.any():
+            self.times.add(cells["timestamp"].filter(rated), self.table.places(batch.line, np.flatnonzero(rated)))
 
-    def _add_ids(self, ids: Ids, cells: pa.Array, rated: np.ndarray, role: str, batch: Batch) -> np.ndarray:
-        """Returns which cells are empty."""
-        labels, index, is_empty = ids.read(cells)
-        if (nameless := is_empty & rated).any():
+    def _add_ids(self, ids: Ids, found: Labels, rated: np.ndarray, role: str, batch: Batch) -> None:
+        if (nameless := found.is_empty & rated).any():
             raise BenchError(f"{self.table.place(batch.line(int(nameless.argmax())))}: a rating has no {role}")
-        ids.add(labels, index[rated])
-        return is_empty
+        ids.add(found.labels, found.index_of_row[rated])
 
     def all_values(self) -> np.ndarray:
         if not any(map(len, self.values)):
@@ -73,7 +72,7 @@ class _Collected:
 
 def _described(layout: Layout) -> str:
     parts = []
-    for role, column in zip(ROLES, layout.columns, strict=False):
+    for role, column in zip(layout.roles, layout.columns, strict=True):
         name = layout.header[column] if layout.header else f"column {column + 1}"
         parts.append(name if name == role else f"{role} = {name}")
     return ", ".join(parts)
@@ -86,5 +85,5 @@ def _check_third_is_rating(table: Table, values: np.ndarray, fewest_ids: int) ->
     if not (sample % 1).any() and (sample.min() > 10_000 or levels > 101 or (levels > 21 and fewest_ids <= 11)):
         raise BenchError(
             f"{table.name} has no header, and its third column looks like ids or times; "
-            "give the order with --columns, as in --columns user,rating,item"
+            "give the order with --columns, as in --columns user,rating,item, or say --implicit for counts or events"
         )

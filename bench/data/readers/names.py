@@ -3,7 +3,9 @@
 import re
 
 ROLES = ("user", "item", "rating", "timestamp")
-NEEDED_ROLES = frozenset(ROLES[:3])
+ID_ROLES = frozenset(ROLES[:2])
+RATING_ROLES = frozenset(ROLES[:3])
+_WEIGHTS = "weight count plays playcount listens clicks views visits checkins purchases quantity amount freq frequency"
 # Within a role, earlier names win: movieId over title, rating over score.
 _NAMES = {
     "user": "user u uid usr customer cust reviewer rater member person profile reader visitor username",
@@ -25,6 +27,11 @@ def rank_of(name: str) -> int:
     return _meaning(name)[1]
 
 
+def is_weight(name: str) -> bool:
+    """Whether it counts events, and so is no rating."""
+    return _plain(name).removeprefix("num") in _WEIGHTS.split()
+
+
 def roles_among(names: list[str]) -> set[str]:
     return {role for role in map(role_of, names) if role}
 
@@ -34,8 +41,12 @@ def is_corner(name: str) -> bool:
     return name.lower() in ("", "id", "name", "unnamed: 0") or role_of(name) in ("user", "item")
 
 
-def _meaning(name: str) -> tuple[str | None, int]:
+def _plain(name: str) -> str:
     without_type = name.lower().split(":")[0]  # RecBole writes user_id:token
-    plain = re.sub(r"[^a-z0-9]", "", without_type)
+    return re.sub(r"[^a-z0-9]", "", without_type)
+
+
+def _meaning(name: str) -> tuple[str | None, int]:
+    plain = _plain(name)
     without_id = re.sub(r"^id|(id|idx|index)$", "", plain)
     return _MEANINGS.get(plain) or _MEANINGS.get(without_id) or (None, 0)

@@ -14,16 +14,14 @@ from bench.data.readers.limits import check_limit
 from bench.data.readers.names import role_of
 from bench.data.readers.read import read_table
 from bench.data.readers.table import Table
-from bench.data.readers.typed import BATCH_CELLS, as_text, typed_table
+from bench.data.readers.typed import BATCH_CELLS, as_text, sparse_table, typed_table
 
 
 def read_object(source: Any, options: ReadOptions) -> Ratings:
     import pandas as pd
 
     if hasattr(source, "tocoo"):
-        cells = source.tocoo()
-        frame = pd.DataFrame({"user": cells.row, "item": cells.col, "rating": cells.data})
-        return read_table(_frame_table(frame, "sparse matrix"), options)
+        return read_table(sparse_table(source, "sparse matrix", "in memory"), options)
     if isinstance(source, np.ndarray) and source.ndim == 2:
         if source.shape[1] in (3, 4) and not (options.layout or options.columns):
             raise BenchError("an array this narrow may be rows of user, item, rating: say layout='long' or 'matrix'")

@@ -31,6 +31,7 @@ class Table:
     rows: int
     unit: str = "line"
     has_header: bool = False  # known from the format, with no need to guess
+    lines: Callable[[int], Iterator[Row]] | None = None  # from a line on, where rows may have any length
 
     def place(self, line: int) -> str:
         return f"{self.name}, {self.unit} {line}"

@@ -1,10 +1,11 @@
-"""Timestamps, as numbers or as dates. They order ratings, so only their order has to be right."""
+"""Timestamps, as numbers or as dates."""
 
 import warnings
 
 import numpy as np
 import pyarrow as pa
 
+from bench.core.times import as_seconds
 from bench.data.readers.cells import Place, distinct, is_numeric
 
 
@@ -37,7 +38,7 @@ class Times:
         if len(self.readings) == 2:
             self.problem = self.doubt
         parts, self.readings = next(iter(self.readings.values()), []), {}
-        return None if self.problem or not parts else np.concatenate(parts)
+        return None if self.problem or not parts else as_seconds(np.concatenate(parts))
 
 
 def _plain_seconds(column: pa.Array) -> np.ndarray | None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from bench.core.errors import BenchError
 from bench.data.readers.limits import check_limit
 from bench.data.readers.table import Batch, Row, Table
 
@@ -33,3 +34,22 @@ def typed_table(
             line += len(columns[0])
 
     return Table(name, form, [Row(0, [label.strip() for label in names]), *head], body, rows, "row", has_header=True)
+
+
+def arrow_table(name: str, form: str, columns: pa.Table) -> Table:
+    def batches(wanted: Sequence[int]) -> Iterator[list[pa.Array]]:
+        for batch in columns.select(list(wanted)).to_batches(max(1, BATCH_CELLS // columns.num_columns)):
+            yield batch.columns
+
+    return typed_table(name, form, columns.column_names, batches, columns.num_rows)
+
+
+def sparse_table(matrix: Any, name: str, form: str, first_id: int = 0) -> Table:
+    """A row for each stored cell."""
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+        raise BenchError(f"{name} is not a users x items matrix of real numbers")
+    cells = matrix.tocoo()
+    values = cells.data.astype(float) if matrix.dtype.kind == "b" else cells.data
+    return arrow_table(
+        name, form, pa.table({"user": cells.row + first_id, "item": cells.col + first_id, "rating": values})
+    )

@@ -57,7 +57,7 @@ def read_wide(table: Table, layout: Layout, options: ReadOptions) -> RawRatings:
         raise BenchError(f"{table.name} repeats a row label, so it is no matrix; for a long table give --columns")
     is_rated = np.bincount(item_codes, minlength=len(rating_columns)) > 0
     labelled = sum(not layout.header or bool(layout.header[column]) for column in rating_columns)
-    if options.missing is None and len(values) == rated_rows * labelled:
+    if options.missing is None and not options.implicit and len(values) == rated_rows * labelled:
         _check_zeros(table, values, options)
     sides = [(users, user_ids), (item_codes, _column_ids(table, layout, rating_columns, is_rated))]
     (users, user_ids), (item_codes, item_ids) = reversed(sides) if layout.transposed else sides

@@ -7,9 +7,9 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 
 from bench.core.algorithm import Algorithm
-from bench.core.errors import unknown
 from bench.core.parameters import Count, NonNegative, Range
 from bench.core.ratings import Ratings
+from bench.plugins.adapters.library import class_named
 from bench.toolkit.on_surprise import SurpriseAlgorithm, surprise
 
 _BYTES_PER_PAIR = {"msd": 24, "cosine": 40, "pearson": 56, "pearson_baseline": 40}
@@ -129,11 +129,9 @@ def family_of(stock: type) -> str:
 
 
 def adapt(name: str) -> type[Algorithm]:
-    members = vars(surprise).items()
-    classes = {f"surprise.{key}": cls for key, cls in members if surprise.AlgoBase in getattr(cls, "__mro__", ())[1:]}
-    if name not in classes:
-        raise unknown("algorithm", name, classes)
-    stock = classes[name]
+    stock = class_named(
+        name, (cls for cls in vars(surprise).values() if surprise.AlgoBase in getattr(cls, "__mro__", ())[1:])
+    )
     namespace = {
         "__doc__": f"Surprise's {stock.__name__}, as it comes.",
         "stock": stock,

@@ -1,4 +1,6 @@
-"""The test ratings come from a file of their own."""
+"""Training and test ratings that come from files of their own."""
+
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +11,10 @@ from bench.data.assemble import share_ids
 
 
 def pair_files(train: Ratings, test: Ratings) -> tuple[Ratings, Ratings]:
-    """A training and a test set under the same codes. A pair that is in both is a leak."""
+    """A training and a test set under the same codes. A rating that is in both is a leak.
+
+    An interaction may well happen again, but no list can hold it, so it is set aside.
+    """
     names = f"{train.origin.name} and {test.origin.name}"
     _check_spelling(train.user_ids, test.user_ids, names)
     _check_spelling(train.item_ids, test.item_ids, names)
@@ -18,6 +23,9 @@ def pair_files(train: Ratings, test: Ratings) -> tuple[Ratings, Ratings]:
     asked = pair_keys(test.users, test.items, train.n_items)
     nearest = seen[np.searchsorted(seen, asked).clip(max=len(seen) - 1)]
     leaks = np.flatnonzero(nearest == asked)
+    if train.implicit and 0 < len(leaks) < len(test):
+        set_aside = (*test.origin.set_aside, counted(len(leaks), "pair(s) that the training file has too"))
+        return train, replace(test.subset(nearest != asked), origin=replace(test.origin, set_aside=set_aside))
     if len(leaks):
         user = str(test.user_ids[test.users[leaks[0]]])
         item = str(test.item_ids[test.items[leaks[0]]])

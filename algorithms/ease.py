@@ -1,0 +1,68 @@
+"""EASE, a linear autoencoder for top-N lists (Steck, 2019)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from bench import Count, NonNegative, Range, Ratings
+from bench.toolkit.autoencoder import Blocks, exact_scorer
+from bench.toolkit.ranking import Ladder, ProfileRanker, Scorer, Trial, climb, degrees
+
+_LADDERS = {
+    "regularisation": Ladder([1, 3, 10, 30, 100, 300, 1000, 3000, 10_000], 100),
+    "dropout": Ladder([0, 0.3, 1, 3, 10, 30], 1),
+}
+_BLOCK, _MOST_WEIGHTS = 4608, 2**28
+_EXACT_IN_TRIAL, _BLOCK_IN_TRIAL = 4000, 1536
+
+
+@dataclass
+class EASE(ProfileRanker):
+    """Each item is regressed on all the others: neighbours whose weights are solved for jointly.
+
+    x B, where P = (X'X + diag(regularisation + dropout x d))^-1, B = I - P / diag(P), and d counts an item's likes.
+    Both are chosen on validation data; but with `regularisation` typed, `dropout` (Steck, 2020) is 0.
+    With more than `exact_up_to` of both users and items, related items are solved in blocks.
+    """
+
+    regularisation: Annotated[float, Range(0.001)] | None = None
+    dropout: NonNegative | None = None
+    exact_up_to: Count = 16_000
+
+    family = "neighbours"
+    deterministic = True
+    space = {"regularisation": Range(3, 5000, log=True), "dropout": Range(0, 10)}
+
+    def scorer(self, train: Ratings) -> Scorer:
+        settings: dict[str, Any] = {"regularisation": self.regularisation, "dropout": self.dropout or 0}
+        if self.regularisation is None:
+            trial = Trial(train)
+            solve = _solver(trial.likes, min(self.exact_up_to, _EXACT_IN_TRIAL), _BLOCK_IN_TRIAL)
+            settings = climb(lambda **tried: trial.score(solve(**tried)), _LADDERS, vars(self))
+            self.record(**settings)
+        if min(self.profiles.shape) > self.exact_up_to:
+            self.record(approximate=f"in blocks of {_block_size(self.profiles, _BLOCK, self.exact_up_to):,} items")
+        return _solver(self.profiles, self.exact_up_to, _BLOCK)(**settings)
+
+    def memory(self, train: Ratings) -> float:
+        side = min(train.n_users, train.n_items)
+        return 40 * len(train) + 4 * (
+            side**2 if side <= self.exact_up_to else min(_MOST_WEIGHTS, _BLOCK * train.n_items)
+        )
+
+
+def _solver(likes: csr_array, exact_up_to: int, most_in_block: int) -> Callable[..., Scorer]:
+    solve: Callable[[np.ndarray], Scorer] = partial(exact_scorer, likes)
+    if min(likes.shape) > exact_up_to:
+        size = _block_size(likes, most_in_block, exact_up_to)
+        solve = Blocks(likes, core=max(1, size // 3), halo=size - size // 3).scorer
+    counts = degrees(likes)[1]
+    return lambda regularisation, dropout: solve(regularisation + dropout * counts)
+
+
+def _block_size(likes: csr_array, most: int, exact_up_to: int) -> int:
+    return min(most, exact_up_to, max(256, _MOST_WEIGHTS // likes.shape[1]))

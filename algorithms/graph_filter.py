@@ -1,0 +1,111 @@
+"""Item neighbours and an SVD as one filter on the graph of likes (after GF-CF, 2021, and ChebyCF, 2025)."""
+
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Annotated, Any
+
+import numpy as np
+
+from bench import Count, NonNegative, Range, Ratings
+from bench.toolkit.factors import as_table, products
+from bench.toolkit.item_graph import GraphSettings, ItemGraph
+from bench.toolkit.projection import Spectrum
+from bench.toolkit.ranking import Ladder, ProfileRanker, Scorer, Trial, climb
+from bench.toolkit.sparse import rows_of, times_dense
+from bench.toolkit.subspace import affordable_ranks
+
+Exponent = Annotated[float, Range(-2, 2)]
+_CANDIDATES, _RANKS_TRIED = 200, 6
+_NORMALISATION = 0.35
+_LADDERS = {
+    "weight": Ladder([0, 0.025, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2], 0.2),
+    "sharpening": Ladder([0, 0.1, 0.2, 0.35, 0.5, 0.7, 1, 2], 0.35),
+    "svd_popularity": Ladder([0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6], 0.3),
+    "boost": Ladder([-0.2, -0.1, 0, 0.1, 0.2, 0.3], 0),  # of the neighbours' popularity, once they have company
+}
+
+
+@dataclass
+class GraphFilter(ProfileRanker):
+    """ranking-knn plus pure-svd, which reaches further than any neighbour.
+
+    The second part is x d^-p V (weight - sharpening x s^4) V' d^p, where p is `svd_popularity` and s are the singular
+    values as shares of the first. Sharpening takes away what two steps through the graph explain.
+    What is not typed is chosen on validation data. But with `k`, `popularity`, `rank` and `weight` typed, nothing is:
+    it is then GF-CF, with a normalisation of 1/2, one popularity and no sharpening.
+    """
+
+    k: Count | None = None
+    popularity: Exponent | None = None
+    rarity: Exponent | None = None
+    activity: Exponent | None = None
+    rank: Count | None = None
+    weight: NonNegative | None = None
+    sharpening: NonNegative | None = None
+    normalisation: Exponent | None = None
+    svd_popularity: Exponent | None = None
+
+    family = "hybrid"
+    deterministic = True
+    space = {
+        "k": Range(20, 2000, log=True),
+        "popularity": Range(0, 0.7),
+        "activity": Range(0, 1.2),
+        "rank": Range(8, 1024, log=True),
+        "weight": Range(0, 0.8),
+        "sharpening": Range(0, 1),
+        "normalisation": Range(0.2, 0.5),
+    }
+
+    def scorer(self, train: Ratings) -> Scorer:
+        graph, start = GraphSettings.if_typed(vars(self)), None
+        if graph and self.rank and self.weight is not None:
+            svd = self._or_typed(rank=0, weight=0, sharpening=0, normalisation=0.5, svd_popularity=graph.popularity)
+        else:
+            graph, svd, start = self._choose(Trial(train), graph)
+            self.record(**graph._asdict(), **svd)
+        neighbours = ItemGraph(self.profiles, graph)
+        spectrum = Spectrum.of(self.profiles, svd["rank"], svd["normalisation"], start)
+        gains = _level(spectrum, graph) * (svd["weight"] - svd["sharpening"] * spectrum.squares**2)
+        projection = spectrum.scorer(svd["svd_popularity"], gains)
+        return lambda profiles: neighbours(profiles, onto=projection(profiles))
+
+    def _or_typed(self, **defaults: float) -> dict[str, Any]:
+        return {name: usual if vars(self)[name] is None else vars(self)[name] for name, usual in defaults.items()}
+
+    def _choose(self, trial: Trial, typed: GraphSettings | None) -> tuple[GraphSettings, dict[str, Any], Spectrum]:
+        """The neighbours' settings first. The rest only has to reorder the best of their candidates."""
+        graph = typed or GraphSettings.chosen(trial, vars(self))
+        neighbours = ItemGraph(trial.likes, graph)
+        candidates = trial.lists(lambda users: neighbours(trial.likes[users]), _CANDIDATES)
+        ranks = [self.rank] if self.rank else affordable_ranks(self.profiles)
+        fixed = self._or_typed(normalisation=_NORMALISATION)
+        spectrum = Spectrum.of(trial.likes, ranks[-1], fixed["normalisation"])
+        items = candidates.items.clip(0)
+        users = np.repeat(np.arange(len(items)), items.shape[1])
+        counts = spectrum.counts[items]
+
+        @cache
+        def projected(rank: int, popularity: float, power: int) -> np.ndarray:
+            first = spectrum.first(rank)
+            inward, outward = first.ends(popularity)
+            coordinates = times_dense(rows_of(trial.profiles), inward) * first.squares**power
+            return products(as_table(coordinates), users, as_table(outward), items.ravel()).reshape(items.shape)
+
+        def score(rank: int, weight: float, sharpening: float, svd_popularity: float, boost: float) -> float:
+            second = weight * projected(rank, svd_popularity, 0) - sharpening * projected(rank, svd_popularity, 2)
+            level = _level(spectrum, graph._replace(popularity=graph.popularity + boost))
+            return trial.reranked(candidates.items, candidates.scores * counts**boost + level * second)
+
+        # A weight that suits one rank may be far off for the next, so each rank has a climb of its own.
+        typed_settings = vars(self) | {"boost": None if self.popularity is None else 0}
+        tried = [
+            {"rank": rank} | climb(partial(score, rank), _LADDERS, typed_settings) for rank in ranks[-_RANKS_TRIED:]
+        ]
+        svd = max(tried, key=lambda settings: score(**settings))
+        return graph._replace(popularity=round(graph.popularity + svd.pop("boost"), 6)), svd | fixed, spectrum
+
+
+def _level(spectrum: Spectrum, graph: GraphSettings) -> float:
+    """The size of the neighbours' scores, against what it is where their two exponents are equal."""
+    return float(spectrum.counts.mean()) ** (graph.popularity - graph.rarity)

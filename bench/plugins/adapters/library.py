@@ -1,0 +1,32 @@
+"""What the adapters of other libraries share."""
+
+import inspect
+from collections.abc import Iterable, Mapping
+from dataclasses import field, make_dataclass
+from typing import Any
+
+from bench.core.algorithm import Algorithm
+from bench.core.errors import unknown
+
+
+def class_named(name: str, classes: Iterable[type]) -> type:
+    """`name` is `library.Class`."""
+    by_name = {f"{name.partition('.')[0]}.{cls.__name__}": cls for cls in classes}
+    if name not in by_name:
+        raise unknown("algorithm", name, sorted(by_name))
+    return by_name[name]
+
+
+def defaults_of(stock: type) -> dict[str, Any]:
+    parameters = inspect.signature(stock).parameters.values()
+    return {parameter.name: parameter.default for parameter in parameters if parameter.default is not parameter.empty}
+
+
+def adapted(name: str, base: type[Algorithm], defaults: Mapping[str, Any], **members: Any) -> type[Algorithm]:
+    """A subclass whose parameters are those of the defaults that can be typed."""
+    hints: dict[type, Any] = {bool: bool, int: int, float: float, str: str, type(None): Any}
+    fields = [
+        (key, hints[type(value)], field(default=value)) for key, value in defaults.items() if type(value) in hints
+    ]
+    summary = f"{name.partition('.')[2]} of {name.partition('.')[0]}, as it comes."
+    return make_dataclass(name, fields, bases=(base,), namespace={"__doc__": summary, **members})

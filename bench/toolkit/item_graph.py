@@ -1,0 +1,61 @@
+"""Weights between items, from the users whom they share. Cosine and RP3beta are two choices of the exponents."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from bench.toolkit.pruned import pruned_product
+from bench.toolkit.ranking import Ladder, Trial, climb, degrees, tie_breaker
+from bench.toolkit.sparse import rows_of, scaled, times_sparse
+
+_LADDERS = {
+    "activity": Ladder([0, 0.25, 0.5, 0.75, 1, 1.25], 0.5),
+    "popularity": Ladder([0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7], 0.2),
+    "rarity": Ladder([-0.5, -0.3, -0.1, 0.1, 0.3, 0.5, 0.7], 0.1),
+    "k": Ladder([12, 25, 50, 100, 200, 400, 800, 1600], 400),
+}
+_MOST_WEIGHTS = 10**8
+
+
+class GraphSettings(NamedTuple):
+    """The weight of item i for a user who has j is d_j^-(1/2 + rarity) d_i^(popularity - 1/2) sum d_u^-activity.
+
+    The sum is over the users of both, d is a count of likes, and each j keeps its k largest weights.
+    """
+
+    k: int
+    popularity: float
+    rarity: float
+    activity: float
+
+    @classmethod
+    def if_typed(cls, typed: Mapping[str, Any]) -> "GraphSettings | None":
+        """With k and the popularity, the other two default to the symmetric normalisation."""
+        if typed["k"] is None or typed["popularity"] is None:
+            return None
+        defaults = {"rarity": typed["popularity"], "activity": 1.0}
+        return cls(**{name: defaults[name] if typed[name] is None else typed[name] for name in cls._fields})
+
+    @classmethod
+    def chosen(cls, trial: Trial, typed: Mapping[str, Any]) -> "GraphSettings":
+        sizes = [k for k in _LADDERS["k"].values if k * trial.rest.n_items <= _MOST_WEIGHTS] or [12]
+        ladders = _LADDERS | {"k": Ladder(sizes, min(sizes[-1], _LADDERS["k"].start))}
+        return cls(**climb(lambda **settings: trial.score(ItemGraph(trial.likes, cls(**settings))), ladders, typed))
+
+
+class ItemGraph:
+    """A scorer. Its weights are scaled to the size that they have where `activity` is 1."""
+
+    def __init__(self, likes: csr_array, settings: GraphSettings):
+        users, items = degrees(likes)
+        votes = users**-settings.activity
+        votes *= users.sum() / (users**2 @ votes)
+        sources = scaled(likes.T.tocsr(), items ** -(0.5 + settings.rarity), votes)
+        targets = scaled(likes, columns=items ** (settings.popularity - 0.5))
+        self.weights = pruned_product(rows_of(sources), rows_of(targets), settings.k)
+        self.least = tie_breaker(likes)
+
+    def __call__(self, profiles: csr_array, onto: np.ndarray | None = None) -> np.ndarray:
+        return times_sparse(rows_of(profiles), self.weights, self.least if onto is None else onto)

@@ -1,0 +1,39 @@
+"""Scores from projecting a user's row on the leading singular vectors of all the likes."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from bench.toolkit.factors import as_table
+from bench.toolkit.ranking import Scorer, degrees
+from bench.toolkit.sparse import rows_of, scaled, times_dense
+from bench.toolkit.subspace import leading_vectors
+
+
+class Spectrum(NamedTuple):
+    squares: np.ndarray  # of the singular values, as shares of the first
+    vectors: np.ndarray
+    counts: np.ndarray  # each item's likes
+
+    @classmethod
+    def of(cls, likes: csr_array, rank: int, normalisation: float, start: "Spectrum | None" = None) -> "Spectrum":
+        """Of the likes divided by this power of their user's and their item's counts."""
+        users, items = degrees(likes)
+        normalised = scaled(likes, users**-normalisation, items**-normalisation)
+        squares, vectors = leading_vectors(normalised, rank, None if start is None else start.vectors)
+        return cls(squares / (squares[0] or 1), vectors, items)
+
+    def first(self, rank: int) -> "Spectrum":
+        return self._replace(squares=self.squares[:rank], vectors=self.vectors[:, :rank])
+
+    def ends(self, popularity: float) -> tuple[np.ndarray, np.ndarray]:
+        """d^-popularity V, which takes a row in, and d^popularity V, which takes it out again as scores."""
+        scales = self.counts[:, None] ** popularity
+        return self.vectors / scales, self.vectors * scales
+
+    def scorer(self, popularity: float, gains: np.ndarray | float = 1.0) -> Scorer:
+        """x d^-popularity V diag(gains) V' d^popularity"""
+        inward, outward = self.ends(popularity)
+        inward = as_table(inward * gains)
+        return lambda profiles: times_dense(rows_of(profiles), inward)[:, : outward.shape[1]] @ outward.T
