@@ -1,11 +1,15 @@
 """Bayesian matrix factorisation by Gibbs sampling."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from bench import Count, Range, Ratings
+from bench.toolkit.cold import fill_unrated
+from bench.toolkit.drift import Drift
 from bench.toolkit.factors import FactorModel, as_table
+from bench.toolkit.features import feature_blocks
 from bench.toolkit.lanes import LANES, table
 from bench.toolkit.priors import PriorDraw, RowPrior
 from bench.toolkit.rows import Rows
@@ -13,6 +17,7 @@ from bench.toolkit.sampler import Side, conditional_means
 from bench.toolkit.threads import each
 
 _BURN_IN = 0.15
+_BINS = 8  # for a feature that is a number
 _OVERSHOOT, _CALM_SWEEPS = 0.5, 4
 # The more ratings there are, the less a further sweep adds, and the fewer of them fit in memory.
 _RATINGS, _SWEEPS = (2e6, 12e6), (150, 70)
@@ -26,19 +31,23 @@ class BayesMF(FactorModel):
     r ~ N(m + b_u + b_i + p_u . q_i, the user's own noise). With `evidence`, the prior mean of a user's
     row is a learned sum over the items that they rated, and an item's over the users who rated it.
     The prediction averages the sweeps after burn-in, thinned evenly to fit in `memory_mb`.
-    `epochs` is 150, or on many millions of ratings as few as 70.
+    With `features`, those priors also regress on the features. With `times`, a prediction follows the user's misses
+    nearby in time. `epochs` is 150, or on many millions of ratings as few as 70.
     """
 
     rank: Count = 30
     epochs: Count | None = None
     evidence: bool = True
     memory_mb: Count = 1024
+    times: bool = True
+    features: bool = True
 
     space = {"rank": Range(6, 62, log=True), "evidence": [True, False]}
 
     def fit(self, train: Ratings) -> None:
         self.centre, self.unit = train.mean, train.spread
-        users, items = self._sides(train)
+        self.user_blocks, item_blocks = self._blocks(train.user_features), self._blocks(train.item_features)
+        users, items = self._sides(train, list(self.user_blocks.values()), list(item_blocks.values()))
         sweeps = self.epochs or int(np.interp(len(train), _RATINGS, _SWEEPS))
         kept = self._kept_sweeps(train, sweeps)
         self.user_rows = table(train.n_users, len(kept) * (self.rank + 2))
@@ -50,7 +59,21 @@ class BayesMF(FactorModel):
                 # The users' conditional means average to the same as their draws, with less noise.
                 self._keep(len(self.user_priors), len(kept), users.means, items.draws)
                 self.user_priors.append(users.prior.state())
+        # The prior knows a row chiefly by its evidence, which an unrated one lacks.
+        fill_unrated(self.user_rows, train.user_counts, list(self.user_blocks.values()))
+        fill_unrated(self.item_rows, train.item_counts, list(item_blocks.values()))
         self.usual_trust = float(np.median(users.trust))
+        self.drift = Drift(train, self._misses) if self.times and train.times is not None else None
+        self.noise = self.unit**2 * np.average(users.trust**-2, weights=train.user_counts)
+        if used := [*(["times"] if self.drift else []), *self.user_blocks, *item_blocks]:
+            self.record(used="+".join(used))
+
+    def predict(self, users: np.ndarray, items: np.ndarray, times: np.ndarray | None = None) -> np.ndarray:
+        predictions = super().predict(users, items)
+        if self.drift and times is not None:
+            # The fit has shrunk its own misses below the noise, and their drift with them.
+            predictions += np.clip(self.noise / self.drift.mean_square, 1, 2) * self.drift.predict(users, times)
+        return predictions
 
     def fold_in(self, given: Ratings) -> None:
         """A new user's row is its conditional mean under each kept sample, with a typical user's noise."""
@@ -59,21 +82,30 @@ class BayesMF(FactorModel):
         rated_items, columns = np.unique(rows.columns, return_inverse=True)
         rows = rows._replace(columns=columns.astype(np.uint32))
         rated = given.matrix(np.ones(len(given), np.float32))[new]
+        features = [block[new] for block in self.user_blocks.values()]
         for sample, prior in enumerate(self.user_priors):
             kept = self.item_rows[rated_items, self._columns(sample)]
             items = as_table(kept[:, -1], kept[:, 1:-1], np.zeros(len(kept)))
-            means = conditional_means(rows, items, self.usual_trust, prior.means(rated), prior.precisions)
+            means = conditional_means(rows, items, self.usual_trust, prior.means(rated, features), prior.precisions)
             self.user_rows[:, self._columns(sample)][new, :-1] = means / len(self.user_priors)
+        if self.drift:
+            self.drift.fold_in(given)
 
-    def _sides(self, train: Ratings) -> tuple[Side, Side]:
+    def _misses(self, ratings: Ratings) -> np.ndarray:
+        return ratings.values - super().predict(ratings.users, ratings.items)
+
+    def _blocks(self, features: Any) -> dict[str, Any]:
+        return feature_blocks(features, _BINS) if self.features and features is not None else {}
+
+    def _sides(self, train: Ratings, user_features: list, item_features: list) -> tuple[Side, Side]:
         values = self.standardised(train)
         by_user, by_item = Rows.of(train, values), Rows.of(train, values, by_item=True)
 
-        def side(number: int, rows: Rows, members: Rows) -> Side:
+        def side(number: int, rows: Rows, members: Rows, features: list) -> Side:
             rng = np.random.default_rng([self.seed, number])
-            return Side(rows, RowPrior(rows.counts, members if self.evidence else None, self.rank + 1, rng))
+            return Side(rows, RowPrior(rows.counts, members if self.evidence else None, self.rank + 1, rng, features))
 
-        return side(0, by_user, by_item), side(1, by_item, by_user)
+        return side(0, by_user, by_item, user_features), side(1, by_item, by_user, item_features)
 
     def _sweep(self, users: Side, items: Side, number: int, renew_effects: bool) -> None:
         overshoot = _OVERSHOOT if number >= _CALM_SWEEPS else 0.0

@@ -1,12 +1,15 @@
 """A neighbourhood model whose weights are solved for jointly. It has no latent factors."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
 from bench import Algorithm, Count, NonNegative, Range, Ratings
 from bench.toolkit.biases import Biases
+from bench.toolkit.content import Content
+from bench.toolkit.drift import Drift
+from bench.toolkit.features import feature_blocks
 from bench.toolkit.interpolation import (
     COVARIANCE_TERMS,
     DAMPING,
@@ -21,6 +24,8 @@ from bench.toolkit.rows import checked_codes
 _VALIDATION_RATINGS, _MOST_FOLDS = 20_000, 5  # small data is validated several times over
 _VALIDATION_CELLS = 2.5e7  # for each side; it bounds the time and memory of learning
 _LEARNING_STEPS = 12
+_PAIRS_AT_ONCE = 2**22
+_BINS = 8  # for a feature that is a number
 _SHORT_PROFILE = 50  # at this length, half of the pull on the biases is left
 _START_WEIGHTS = {"items": 1.0, "users": 0.5, "biases": 1.3}
 _MOST_PAIRS_OF_USERS = 1e9  # past this, `auto` leaves users as neighbours out
@@ -34,7 +39,10 @@ class InterpolatedKNN(Algorithm):
     agreement x a shrunk cosine of the items' residuals + overlap x a cosine of who rated them + a constant.
     The same is done between users, and for a short profile the biases are pulled toward those of neighbours.
     The prediction is m + b_u + b_i plus a weighted sum of these three departures from it.
-    With `agreement`, `overlap` and `shrinkage` all typed nothing is learned, and `auto` means items alone.
+    With `times` and `features`, the user's drift and their tastes for features are further departures.
+
+    With `agreement`, `overlap` and `shrinkage` all typed nothing is learned: the items alone are used, unless
+    `neighbours` says otherwise.
     """
 
     agreement: NonNegative | None = None
@@ -43,6 +51,8 @@ class InterpolatedKNN(Algorithm):
     neighbours: Literal["auto", "items", "users", "both"] = "auto"
     k: Count = 3000
     memory_mb: Count = 1024
+    times: bool = True
+    features: bool = True
 
     family = "neighbours"
     space = {
@@ -55,6 +65,14 @@ class InterpolatedKNN(Algorithm):
         self.covariance_side = _side_with_a_covariance(train)
         self.sides = self._sides(train)
         self.pools_biases = self._learns() and not self.covariance_side
+        self.uses_times = self._learns() and self.times and train.times is not None
+        tables = {"user": train.user_features, "item": train.item_features} if self._learns() and self.features else {}
+        self.blocks = {
+            (role, name): block
+            for role, table in tables.items()
+            if table is not None
+            for name, block in feature_blocks(table, _BINS).items()
+        }
         self.terms = {side: self._start(side) for side in self.sides}
         self.weights = dict.fromkeys(self.sides, 1 / len(self.sides))
         if self._learns() and len(train) > 1:
@@ -65,19 +83,30 @@ class InterpolatedKNN(Algorithm):
         self.record(
             neighbours="+".join(self.sides), agreement=round(terms.agreement, 2), overlap=round(terms.overlap, 2)
         )
+        if used := [*(["times"] if self.uses_times else []), *(name for _, name in self.blocks)]:
+            self.record(used="+".join(used))
 
-    def predict(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+    def predict(self, users: np.ndarray, items: np.ndarray, times: np.ndarray | None = None) -> np.ndarray:
         users = checked_codes(users, len(self.model.biases.user))
         items = checked_codes(items, len(self.model.biases.item))
         predictions = self.model.biases.predict(users, items)
         for side, departures in self._departures(users, items).items():
             # A folded-in user has no place among the users' neighbours.
             predictions += departures * np.where(self.is_new[users], side == "items", self.weights.get(side, 0))
+        for part, departures in self.model.context(users, items, times).items():
+            predictions += self.weights.get(part, 0) * departures
         return predictions
+
+    def score_items(self, users: np.ndarray, n_items: int) -> np.ndarray:
+        """A user's drift is the same for every item, so it is left out."""
+        items = np.arange(n_items)
+        parts = np.array_split(users, len(users) * n_items // _PAIRS_AT_ONCE + 1)
+        scores = [self.predict(np.repeat(part, n_items), np.tile(items, len(part))) for part in parts if len(part)]
+        return np.concatenate(scores).reshape(len(users), n_items)
 
     def fold_in(self, given: Ratings) -> None:
         self.is_new |= given.user_counts > 0
-        self.model.biases.fold_in(given)
+        self.model.fold_in(given)
         if "items" not in self.terms:
             self.terms["items"] = self._start("items")
             self.model.add("items")
@@ -123,22 +152,25 @@ class InterpolatedKNN(Algorithm):
         for side in self.sides:
             lessons = [model.lesson(side, validation, _VALIDATION_CELLS / count, rng) for model, validation in folds]
             self.terms[side] = learned_terms(lessons, self.terms[side], list(self._typed_terms()), _LEARNING_STEPS)
-        if len(self.sides) > 1 or self.pools_biases:
+        if len(self.sides) > 1 or self.pools_biases or self.uses_times or self.blocks:
             self._learn_weights(folds, rng)
 
     def _learn_weights(self, folds: list[tuple["_Sides", Ratings]], rng: np.random.Generator) -> None:
+        from scipy.optimize import nnls
+
         departures, residuals = [], []
         for model, validation in folds:
             validation = validation.subset(rng.random(len(validation)) < _VALIDATION_RATINGS / len(validation))
             found = model.departures(validation.users, validation.items, self.terms)
+            found |= model.context(validation.users, validation.items, validation.times)
             departures.append(np.column_stack(list(found.values())))
             residuals.append(model.biases.residuals(validation))
         design, targets = np.vstack(departures), np.concatenate(residuals)
         # Pulled toward the starting weights, for data too small to tell.
-        start = np.array([_START_WEIGHTS[part] for part in found])
-        pull = 10 * targets.var() + 1e-12
-        weights = np.linalg.solve(design.T @ design + pull * np.eye(len(start)), design.T @ targets + pull * start)
-        self.weights = dict(zip(found, weights.clip(0).tolist(), strict=True))
+        start = np.array([_START_WEIGHTS.get(part, 0) for part in found])
+        pull = np.sqrt(10 * targets.var() + 1e-12)
+        weights = nnls(np.vstack([design, pull * np.eye(len(start))]), np.append(targets, pull * start))[0]
+        self.weights = dict(zip(found, weights.tolist(), strict=True))
 
 
 def _side_with_a_covariance(train: Ratings) -> str:
@@ -159,6 +191,29 @@ class _Sides:
         self.interpolators: dict[str, Interpolator] = {}
         for side in owner.sides:
             self.add(side)
+        self.drift = Drift(ratings, self.biases.residuals) if owner.uses_times else None
+        self.contents = {key: self._content(key[0], block) for key, block in owner.blocks.items()}
+
+    def _content(self, role: str, block: Any) -> Content:
+        if role == "item":
+            return Content(self.ratings, self.biases, block)
+        return Content(self.ratings.transposed(), self.biases.transposed(), block)
+
+    def fold_in(self, given: Ratings) -> None:
+        self.biases.fold_in(given)
+        if self.drift:
+            self.drift.fold_in(given)
+        for (role, _), content in self.contents.items():
+            if role == "item":
+                content.add(given, self.biases.residuals(given))
+
+    def context(self, users: np.ndarray, items: np.ndarray, times: np.ndarray | None) -> dict[str, np.ndarray]:
+        """The departures that come from times and features."""
+        found = {"drift": self.drift.predict(users, times)} if self.drift and times is not None else {}
+        for (role, name), content in self.contents.items():
+            parts = content.departures(users, items) if role == "item" else content.departures(items, users)
+            found |= {f"{role} {name} {number}": part for number, part in enumerate(parts)}
+        return found
 
     def add(self, side: str) -> None:
         if side == "items":

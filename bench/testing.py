@@ -104,14 +104,14 @@ def benchmarks(*algorithms: Any, data: tuple[str, ...] = SIZES, top: int | None 
 
 def _fitted(spec: Spec, split: Split, seed: int) -> Algorithm:
     model = spec.build(seed)
-    model.fit(replace(split.train))
+    model.fit(split.train.fresh())
     return model
 
 
 def _answer(model: Algorithm, split: Split, top: int) -> Answer:
     if top:
         return Answer(lists=top_items(model, split.train, np.unique(split.test.users), top, seed=0).items)
-    return Answer(ask_predictions(model, split.test.users, split.test.items))
+    return Answer(ask_predictions(model, split.test.users, split.test.items, split.test.times))
 
 
 def _scores(answers: list[Answer], split: Split, top: int) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from bench import Ratings
+from bench.toolkit.features import feature_blocks
 from bench.toolkit.threads import thread_limit
 
 Stages = tuple[Callable[[], Any], Callable[[Any], Any]]  # fit() gives a model, and predict(model) the ratings
@@ -84,11 +85,15 @@ def myfm(train: Ratings, test: Ratings, rank: int, epochs: int) -> Stages:
     sys.modules.setdefault("pkg_resources", SimpleNamespace(DistributionNotFound=0, get_distribution=0))  # type: ignore[arg-type]
     from myfm import MyFMRegressor
 
-    def one_hot(ratings: Ratings) -> sparse.csr_matrix:
-        sides = (ratings.users, ratings.n_users), (ratings.items, ratings.n_items)
-        return sparse.hstack([sparse.identity(n, format="csr")[codes] for codes, n in sides], format="csr")
-
-    seen, asked, groups = one_hot(train), one_hot(test), [train.n_users, train.n_items]
+    blocks = [_one_hot(np.concatenate([train.users, test.users])), _one_hot(np.concatenate([train.items, test.items]))]
+    if train.times is not None and test.times is not None:  # each user's minute, and each user's day
+        users, times = np.concatenate([train.users, test.users]), np.concatenate([train.times, test.times])
+        blocks += [_one_hot(times // span * train.n_users + users) for span in (60, 86_400)]
+    if train.item_features is not None:
+        items = np.concatenate([train.items, test.items])
+        blocks += [block[items] for block in feature_blocks(train.item_features, bins=8).values()]
+    design = sparse.csr_matrix(sparse.hstack(blocks), dtype=float)
+    seen, asked, groups = design[: len(train)], design[len(train) :], [block.shape[1] for block in blocks]
 
     def fit() -> Any:
         model = MyFMRegressor(rank=rank)
@@ -96,3 +101,8 @@ def myfm(train: Ratings, test: Ratings, rank: int, epochs: int) -> Stages:
         return model
 
     return fit, lambda model: model.predict(asked, n_workers=thread_limit())
+
+
+def _one_hot(labels: np.ndarray) -> sparse.csr_matrix:
+    codes = np.unique(labels, return_inverse=True)[1]
+    return sparse.identity(codes.max() + 1, format="csr")[codes]

@@ -23,6 +23,7 @@ from bench.jobs import start_isolator
 from bench.metrics.hits import RECALL
 from bench.metrics.metric import Answer, Truth
 from bench.metrics.rating_errors import rating_errors
+from bench.plugins.answers import ask_predictions
 from bench.plugins.catalog import Catalog
 from bench.plugins.lists import top_items
 from bench.plugins.selection import resolve
@@ -33,6 +34,7 @@ from benchmarks import peer_rankers as rankers
 
 DENSE, SPARSE = ("jester-2k", "jester-3"), ("ml-latest-small", "synthetic-1m")
 LISTS = ("gowalla", "lastfm", "ml-latest-small likes")
+_WITH_CONTEXT = "ml-latest-small with times and features"
 _SECONDS_EACH, _MOST_RUNS = 4, 7
 # Against LensKit: its own method on dense data, and on sparse data the shrunk baseline form, which is better there.
 _ON_DENSE = "similarity=full-cosine,normalisation=centred"
@@ -66,9 +68,20 @@ RACES = (
     Race(_TYPED_KNN, "LensKit item KNN", partial(peers.lenskit, scorer="ItemKNNScorer", k=30)),
     Race("sgd-mf:rank=100,epochs=20", "Cornac MF", partial(peers.cornac, rank=100, epochs=20), timed="fit"),
     Race("als:rank=50,epochs=15", "cmfrec CG", partial(peers.cmfrec, rank=50, epochs=15), timed="fit"),
-    Race("bayes-mf:rank=10,epochs=100", "myFM", partial(peers.myfm, rank=10, epochs=100)),
+    Race(
+        "bayes-mf:rank=10,epochs=100",
+        "myFM",
+        partial(peers.myfm, rank=10, epochs=100),
+        (*DENSE, *SPARSE, _WITH_CONTEXT),
+    ),
+    Race("bayes-mf", "myFM, against our defaults", partial(peers.myfm, rank=10, epochs=100), (_WITH_CONTEXT,)),
     Race(_RANKING_KNN, "implicit cosine KNN", partial(rankers.implicit, model="cosine", K=200), LISTS),
-    Race(_RANKING_KNN, "irspack RP3beta", partial(rankers.irspack, model="RP3betaRecommender", top_k=200), LISTS),
+    Race(
+        _RANKING_KNN,
+        "irspack RP3beta",
+        partial(rankers.irspack, model="RP3betaRecommender", top_k=200, beta=0.2),
+        LISTS,
+    ),
     Race(
         "ease:regularisation=300",
         "irspack EASE",
@@ -89,7 +102,9 @@ def split_of(data: str) -> Split:
     if (card := card_of(data)) and card.test:
         return Split(*published_pair(card, ReadOptions()))
     options: dict = {"min_rating": 4, "implicit": True} if data.endswith(" likes") else {}
-    ratings = bench.load(data.removesuffix(" likes"), quiet=True, **options)
+    ratings = bench.load(data.split()[0], quiet=True, features=data == _WITH_CONTEXT, **options)
+    if data != _WITH_CONTEXT:
+        ratings = replace(ratings, times=None)
     if data == "jester-3":
         ratings = sample_users(ratings, 10_000, seed=0)
     protocol = Protocol("per-user") if ratings.implicit else Protocol() if data in DENSE else Protocol("random", 0.1)
@@ -106,7 +121,7 @@ def ours(train: bench.Ratings, test: bench.Ratings, typed: str) -> peers.Stages:
 
     if train.implicit:
         return fit, lambda model: top_items(model, train, np.unique(test.users), rankers.TOP, seed=0).items
-    return fit, lambda model: model.predict(test.users, test.items)
+    return fit, lambda model: ask_predictions(model, test.users, test.items, test.times)
 
 
 def measure(prepare: Callable[..., peers.Stages], split: Split, timed: str) -> tuple[float, float]:

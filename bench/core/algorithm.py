@@ -1,15 +1,17 @@
 """The interface that every algorithm, built in or not, is written against."""
 
+import inspect
 import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, ClassVar, Literal, get_args
 
 import numpy as np
 
-from bench.core.new_users import guard_fold_in
+from bench.core.new_users import guard_fold_in, latest_time
 from bench.core.parameters import Range, parameters_of
 from bench.core.ratings import Ratings
 
@@ -49,13 +51,18 @@ class Algorithm(ABC):
         """Learn from the training ratings, forgetting any earlier fit."""
 
     def predict(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        """One rating for each (user, item) pair of codes. NaN means "no prediction"."""
+        """One rating for each (user, item) pair of codes. NaN means "no prediction".
+
+        Declare a third parameter, `times`, to get each pair's time in seconds since 1970, or None if the data has none.
+        """
         raise NotImplementedError(f"{type(self).__name__} predicts no ratings")
 
     def score_items(self, users: np.ndarray, n_items: int) -> np.ndarray:
-        """A users x items matrix of ranking scores. By default they are the predictions."""
+        """A users x items matrix of ranking scores. By default, the predictions as of the last training time."""
         items = np.tile(np.arange(n_items, dtype=np.int32), len(users))
-        return np.reshape(self.predict(np.repeat(users, n_items), items), (len(users), n_items))
+        latest = latest_time(self)
+        times = None if latest is None else np.broadcast_to(latest, len(items))
+        return np.reshape(predict_at(self, np.repeat(users, n_items), items, times), (len(users), n_items))
 
     def fold_in(self, given: Ratings) -> None:
         """Optional: take in users who had no rating in `fit`, without changing what was learned there."""
@@ -102,6 +109,19 @@ def _family_of(algorithm: type[Algorithm]) -> Family:
     """A plug-in may use the word for something of its own."""
     declared: Any = str(algorithm.family).lower().replace("neighbors", "neighbours")
     return declared if declared in get_args(Family) else "other"
+
+
+def predict_at(model: Any, users: np.ndarray, items: np.ndarray, times: np.ndarray | None) -> Any:
+    """The times go only to a `predict` that asks for them."""
+    if not _asks_for_times(model.__class__):
+        return model.predict(users, items)
+    return model.predict(users, items, None if times is None else times.copy())
+
+
+@cache
+def _asks_for_times(algorithm: Any) -> bool:
+    third = list(inspect.signature(algorithm.predict).parameters.values())[3:4]
+    return any(p.kind is p.POSITIONAL_OR_KEYWORD and (p.default is p.empty or p.name.startswith("time")) for p in third)
 
 
 def take_recorded(model: Algorithm) -> dict[str, Fact]:

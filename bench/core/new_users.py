@@ -40,6 +40,11 @@ def guard_fold_in(cls: type) -> None:
             setattr(cls, name, guard(method))
 
 
+def latest_time(model: Any) -> float | None:
+    """Of the ratings that it was fitted to. Lists are made as of then, and so tell nothing of when a user came back."""
+    return vars(model).get("_latest_time")
+
+
 def _remembering(fit: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(fit)
     def guarded(self: Any, *arguments: Any, **options: Any) -> Any:
@@ -48,6 +53,7 @@ def _remembering(fit: Callable[..., Any]) -> Callable[..., Any]:
             answer = fit(self, *arguments, **options)
         if train is not None:
             vars(self)["_known_users"] = _Known(train.user_ids, train.item_ids, train.user_counts > 0)
+            vars(self)["_latest_time"] = None if train.times is None or not len(train) else train.times.max()
         return answer
 
     return guarded

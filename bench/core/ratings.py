@@ -28,6 +28,7 @@ class Origin:
     scale_declared: bool = True
     time_problem: str = ""
     synthetic: bool = False
+    features: tuple[str, ...] = ()  # what each side's were, and how many matched
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,6 +50,8 @@ class Ratings:
     origin: Origin = Origin()
     implicit: bool = False  # rows are interactions, and `values` their weights
     good: float | None = None  # the lowest rating that a list is to find, where the run names one
+    user_features: pd.DataFrame | None = None  # a row for each code
+    item_features: pd.DataFrame | None = None
 
     def __post_init__(self) -> None:
         columns: dict[str, np.ndarray] = {
@@ -76,6 +79,12 @@ class Ratings:
             codes = columns[name]
             if len(codes) and not 0 <= codes.min() <= codes.max() < count:
                 raise BenchError(f"Ratings' {name} must be codes from 0 to {count - 1}, one for each id")
+        for name, features, count in (
+            ("user", self.user_features, self.n_users),
+            ("item", self.item_features, self.n_items),
+        ):
+            if features is not None and len(features) != count:
+                raise BenchError(f"Ratings' {name}_features must have {count:,} rows, one for each id")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Ratings, tuple(getattr(self, field.name) for field in fields(self))
@@ -94,6 +103,7 @@ class Ratings:
             values,
             "set aside: " + ", ".join(origin.set_aside) if origin.set_aside else "",
             origin.time_problem and f"times unused: {origin.time_problem}",
+            *origin.features,
         ]
         return f"{origin.name}: " + "; ".join(filter(None, parts))
 
@@ -165,7 +175,15 @@ class Ratings:
 
     def transposed(self) -> Ratings:
         """With the items in the users' place, so that a method for one serves for the other."""
-        return replace(self, users=self.items, items=self.users, user_ids=self.item_ids, item_ids=self.user_ids)
+        return replace(
+            self,
+            items=self.users,
+            item_ids=self.user_ids,
+            item_features=self.user_features,
+            users=self.items,
+            user_ids=self.item_ids,
+            user_features=self.item_features,
+        )
 
     def compact(self) -> Ratings:
         """The same ratings without the ids that have none."""
@@ -176,7 +194,14 @@ class Ratings:
             items=(np.cumsum(has_item, dtype=np.int32) - 1)[self.items],
             user_ids=self.user_ids[has_user],
             item_ids=self.item_ids[has_item],
+            user_features=_rows(self.user_features, has_user),
+            item_features=_rows(self.item_features, has_item),
         )
+
+    def fresh(self) -> Ratings:
+        """A copy that has nothing cached, and features that may be changed."""
+        users, items = (None if frame is None else frame.copy() for frame in (self.user_features, self.item_features))
+        return replace(self, user_features=users, item_features=items)
 
     def with_own_scale(self) -> Ratings:
         """Observe an undeclared scale anew, so that it says nothing about ratings that were removed."""
@@ -200,3 +225,14 @@ class Ratings:
         if self.implicit:
             hashed.update(b"implicit")
         return hashed.hexdigest()
+
+    @cached_property
+    def features_checksum(self) -> str:
+        frames = self.user_features, self.item_features
+        return sha256(
+            repr([None if frame is None else frame.to_dict("split") for frame in frames]).encode()
+        ).hexdigest()
+
+
+def _rows(features: pd.DataFrame | None, keep: np.ndarray) -> pd.DataFrame | None:
+    return None if features is None else features[keep].reset_index(drop=True)

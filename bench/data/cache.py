@@ -20,7 +20,7 @@ def cached(name: str, key: object, build: Callable[[], Ratings]) -> Ratings:
     if (entry := load_arrays(path)) and entry[0]["stamp"] == stamp:
         facts, arrays = entry
         ids = {n: np.array(v, object if isinstance(v[0], str) else np.int64) for n, v in facts["ids"].items()}
-        origin = Origin(**{**facts["origin"], "set_aside": tuple(facts["origin"]["set_aside"])})
+        origin = Origin(**{**facts["origin"], "set_aside": tuple(facts["origin"]["set_aside"]), "features": ()})
         columns: dict[str, Any] = arrays | ids
         return Ratings(**columns, scale=tuple(facts["scale"]), origin=origin, implicit=facts["implicit"])
     ratings = build()

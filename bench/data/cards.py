@@ -34,6 +34,15 @@ class OtherFile:
 
 
 @dataclass(frozen=True)
+class FeatureFile(OtherFile):
+    file: str = ""  # by default, the archive of the ratings
+    member: str | None = None
+    names: list[str] = field(default_factory=list)  # of the columns, where there is no header. _ skips one
+    categories: list[str] = field(default_factory=list)  # columns whose numbers are only labels
+    on_request: bool = False  # only with --features
+
+
+@dataclass(frozen=True)
 class _Keys:
     """A card's own keys. It may also have any of the ReadOptions."""
 
@@ -44,6 +53,8 @@ class _Keys:
     parts: list[str] = field(default_factory=list)
     synthetic: Synthetic | None = None
     test: OtherFile | str | None = None  # with `file` as the training ratings, a published split
+    item_features: FeatureFile | str | None = None
+    user_features: FeatureFile | str | None = None
     credit: str = ""
     terms: str = ""
 
@@ -85,10 +96,14 @@ def read_card(path: Path) -> Card:
 
 
 def _card(path: Path, entries: dict[str, Any]) -> Card:
-    reading = [option.name for option in fields(ReadOptions)]
+    reading = [option.name for option in fields(ReadOptions) if not option.name.endswith("features")]
     known = [*(key.name for key in fields(_Keys)), *reading]
     for name in entries:
         if name not in known:
             raise unknown("key", name, known)
     options = ReadOptions(**{name: entries[name] for name in reading if name in entries})
+    for name, kind in {"test": OtherFile, "item_features": FeatureFile, "user_features": FeatureFile}.items():
+        keys = [key.name for key in fields(kind)]
+        if isinstance(entries.get(name), dict) and (strangers := entries[name].keys() - set(keys)):
+            raise unknown(f"key of {name}", min(strangers), keys)
     return Card(**vars(msgspec.convert(entries, _Keys)), path=path, options=options)

@@ -13,6 +13,7 @@ from bench.data.assemble import RawRatings, joined, stack_users
 from bench.data.cache import cached
 from bench.data.cards import Card, card_paths, read_card
 from bench.data.download import locate, unpacked_member
+from bench.data.features import with_features
 from bench.data.filters import k_core, prepared
 from bench.data.options import ReadOptions
 from bench.data.pairs import pair_files
@@ -34,6 +35,10 @@ def load(source: Any = DEFAULT_DATA, *, quiet: bool = False, **options: Any) -> 
 
 
 def read(source: Any, options: ReadOptions) -> Ratings:
+    return with_features(_read(source, options.of_ratings), source, card_of(source), options)
+
+
+def _read(source: Any, options: ReadOptions) -> Ratings:
     if isinstance(source, Ratings):
         return _from_ratings(source, options)
     if not isinstance(source, str | os.PathLike):
@@ -58,11 +63,17 @@ def card_of(source: Any) -> Card | None:
 
 def read_pair(train_source: Any, test_source: Any, options: ReadOptions) -> tuple[Ratings, Ratings]:
     """Under the same codes."""
-    train = read(train_source, options)
-    return pair_files(train, read(test_source, _like(train, options)))
+    train = _read(train_source, options.of_ratings)
+    train, test = pair_files(train, _read(test_source, _like(train, options.of_ratings)))
+    return with_features(train, train_source, card_of(train_source), options), test
 
 
 def published_pair(card: Card, options: ReadOptions) -> tuple[Ratings, Ratings]:
+    train, test = _both_files(card, options.of_ratings)
+    return with_features(train, None, card, options), test
+
+
+def _both_files(card: Card, options: ReadOptions) -> tuple[Ratings, Ratings]:
     assert card.test is not None
     train = _from_card(replace(card, test=None), options)
     return pair_files(train, _from_card(card.of_file(card.test), _like(train, options)))
@@ -101,7 +112,7 @@ def _from_card(card: Card, typed: ReadOptions) -> Ratings:
     options = typed.over(card.options)
     if card.parts or card.test:
         whole = replace(card, options=replace(options, core=None))
-        ratings = joined(*published_pair(whole, whole.options)) if card.test else _stacked(whole)
+        ratings = joined(*_both_files(whole, whole.options)) if card.test else _stacked(whole)
         return k_core(ratings, options.core) if options.core else ratings
     if card.synthetic:
         made = cached(card.name, card.synthetic, lambda: generate(**vars(card.synthetic)))

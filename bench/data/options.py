@@ -26,6 +26,9 @@ class ReadOptions(Options):
     implicit: bool | None = option(None, "Rows are clicks, plays or purchases: repeats add up, and values are weights.")
     min_rating: Finite | None = option(None, "Keep only the rows with at least this value.", "VALUE")
     core: Count | None = option(None, "Keep only users and items that have at least N rows among those kept.", "N")
+    item_features: Any = option(None, "A table with a row for each item.", "FILE")
+    user_features: Any = option(None, "A table with a row for each user.", "FILE")
+    features: bool | None = option(None, "Bring the features that the data set's card offers.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -37,6 +40,10 @@ class ReadOptions(Options):
     def reading(self) -> "ReadOptions":
         """These options alone, of a class that has more."""
         return ReadOptions(**{field.name: getattr(self, field.name) for field in fields(ReadOptions)})
+
+    @property
+    def of_ratings(self) -> "ReadOptions":
+        return replace(self, item_features=None, user_features=None, features=None)
 
     def over(self, defaults: "ReadOptions") -> "ReadOptions":
         return replace(defaults, **{name: value for name, value in vars(self).items() if value is not None})

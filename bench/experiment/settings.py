@@ -36,7 +36,7 @@ class Settings(ReadOptions):
     exclude: Sequence[str] = option((), "Leave these out.", "NAMES", name="--except", repeatable=True)
     users: Count | None = option(None, "Use a random sample of the users.", "N")
     split: str | None = option(
-        None, "given (default), per-user (default for interactions), random, temporal or latest.", "KIND"
+        None, "given (default), per-user (default for interactions), random, temporal, latest or new-items.", "KIND"
     )
     test_size: float | None = option(None, "The share of users or ratings to test. Default: 0.2.", "SHARE")
     given: tuple[int, ...] | None = option(
@@ -167,7 +167,7 @@ class Settings(ReadOptions):
 def _as_words(name: str, flag: str, value: Any) -> list[str]:
     if value is True:
         return [flag]
-    if name in ("data", "test", "exclude"):
+    if name in ("data", "test", "exclude", "item_features", "user_features"):
         texts = [
             os.fspath(one) if isinstance(one, str | os.PathLike) else "RATINGS_IN_MEMORY" for one in _listed(value)
         ]

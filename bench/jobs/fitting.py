@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from time import perf_counter, process_time
 
 import numpy as np
 
-from bench.core.algorithm import Algorithm, Fact, take_recorded
+from bench.core.algorithm import Algorithm, Fact, predict_at, take_recorded
 from bench.jobs.job import Inputs
 from bench.metrics.metric import Answer, Metric
 from bench.plugins.answers import as_predictions
@@ -52,11 +52,11 @@ def fit_and_ask(model: Algorithm, inputs: Inputs, question: Question, seed: int)
     attempt = Attempt()
     lists = predictions = None
     # Fresh copies: a sparse view that an earlier run built must not come free to this one.
-    train = replace(inputs.train)
+    train = inputs.train.fresh()
     with attempt.timing("fit"):
         model.fit(train)
     if inputs.given is not None:
-        given = replace(inputs.given)
+        given = inputs.given.fresh()
         with attempt.timing("fold_in"):
             model.fold_in(given)
     attempt.recorded = take_recorded(model)
@@ -67,7 +67,7 @@ def fit_and_ask(model: Algorithm, inputs: Inputs, question: Question, seed: int)
     if question.predictions:
         users, items = inputs.users.copy(), inputs.items.copy()
         with attempt.timing("predict"):
-            returned = model.predict(users, items)
+            returned = predict_at(model, users, items, inputs.times)
         predictions = as_predictions(returned, len(users))
         attempt.recorded |= take_recorded(model)
     attempt.answer = Answer(predictions, lists)

@@ -29,6 +29,7 @@ class Inputs:
     items: np.ndarray
     given: Ratings | None = None  # under --fold-in, the test users' revealed ratings
     validation: "Validation | None" = None  # under --tune
+    times: np.ndarray | None = None  # of the pairs
 
     @classmethod
     def of(cls, split: Split, fold_in: bool = False, validation: "Validation | None" = None) -> "Inputs":
@@ -36,14 +37,27 @@ class Inputs:
         if fold_in and split.test_users is not None:
             is_given = split.test_users[train.users]
             train, given = train.subset(~is_given), train.subset(is_given)
-        return cls(train, split.test.users, split.test.items, given, validation)
+        times = None if train.times is None else split.test.times
+        if times is None and train.times is not None:  # a test file without times is taken to follow the training file
+            times = np.full(len(split.test), train.times.max())
+        return cls(train, split.test.users, split.test.items, given, validation, times)
 
     @cached_property
     def checksum(self) -> str:
-        pairs = sha256(self.users.tobytes() + self.items.tobytes()).hexdigest()
+        pairs = sha256(
+            self.users.tobytes() + self.items.tobytes() + (b"" if self.times is None else self.times.tobytes())
+        ).hexdigest()
         given = None if self.given is None else self.given.checksum
         validation = None if self.validation is None else self.validation.checksum()
-        return digest(self.train.checksum, self.train.scale, self.train.good, pairs, given, validation)
+        return digest(
+            self.train.checksum,
+            self.train.features_checksum,
+            self.train.scale,
+            self.train.good,
+            pairs,
+            given,
+            validation,
+        )
 
 
 @dataclass(frozen=True)

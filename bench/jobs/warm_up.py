@@ -1,6 +1,7 @@
 """A run on a few made-up ratings, so that imports and compilation stay off the clock."""
 
 import gc
+from typing import Any
 
 import numpy as np
 
@@ -36,6 +37,13 @@ def _miniature(inputs: Inputs) -> Inputs:
         train.scale,
         None if train.times is None else np.resize(train.times[:997], len(users)),
         implicit=train.implicit,
+        user_features=_some_rows(train.user_features, _USERS),
+        item_features=_some_rows(train.item_features, _ITEMS),
     )
     given = None if inputs.given is None else few.subset(users < _NEW_USERS)
-    return Inputs(few.subset(users >= _NEW_USERS), few.users[-_PAIRS:], few.items[-_PAIRS:], given)
+    times = None if few.times is None else few.times[-_PAIRS:]
+    return Inputs(few.subset(users >= _NEW_USERS), few.users[-_PAIRS:], few.items[-_PAIRS:], given, times=times)
+
+
+def _some_rows(features: Any, count: int) -> Any:
+    return None if features is None else features.iloc[np.arange(count) % len(features)].reset_index(drop=True)

@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from bench.core.algorithm import Algorithm
+from bench.core.algorithm import Algorithm, predict_at
 from bench.core.errors import BenchError
 
 
-def ask_predictions(model: Algorithm, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-    return as_predictions(model.predict(users.copy(), items.copy()), len(users))
+def ask_predictions(
+    model: Algorithm, users: np.ndarray, items: np.ndarray, times: np.ndarray | None = None
+) -> np.ndarray:
+    return as_predictions(predict_at(model, users.copy(), items.copy(), times), len(users))
 
 
 def as_predictions(answer: object, count: int) -> np.ndarray:

@@ -71,7 +71,9 @@ class Blend(Algorithm):
         if predicts:
             rest, validation = train.holdout(self.seed + 1, min(0.1, _MOST_VALIDATED / len(train)))
             self._fit_members(rest)
-            self.weights = convex_weights(self._predictions(validation.users, validation.items), validation.values)
+            self.weights = convex_weights(
+                self._predictions(validation.users, validation.items, validation.times), validation.values
+            )
             self.record(**{WEIGHTS: _as_text(self.weights)})
         if self.for_lists or not predicts:
             self.list_weights = self._list_weights(Trial(train))
@@ -83,8 +85,8 @@ class Blend(Algorithm):
             return super().score_items(users, n_items)
         return self._mixed_scores(self.list_weights, users, n_items)
 
-    def predict(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        return _weighted_mean(self._predictions(users, items), self.weights)
+    def predict(self, users: np.ndarray, items: np.ndarray, times: np.ndarray | None = None) -> np.ndarray:
+        return _weighted_mean(self._predictions(users, items, times), self.weights)
 
     def fold_in(self, given: Ratings) -> None:
         for model in self.models:
@@ -119,8 +121,8 @@ class Blend(Algorithm):
             self.models.append(member.build(self.seed))
             self.models[-1].fit(ratings)
 
-    def _predictions(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        return np.column_stack([ask_predictions(model, users, items) for model in self.models]).clip(*self.scale)
+    def _predictions(self, users: np.ndarray, items: np.ndarray, times: np.ndarray | None) -> np.ndarray:
+        return np.column_stack([ask_predictions(model, users, items, times) for model in self.models]).clip(*self.scale)
 
 
 def convex_weights(predictions: np.ndarray, ratings: np.ndarray) -> np.ndarray:

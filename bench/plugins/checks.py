@@ -1,6 +1,7 @@
 """Small named checks that every algorithm should pass. Each raises AssertionError with what is wrong."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,7 +18,7 @@ _USERS, _ITEMS = 120, 40
 
 
 def _easy_problem(low: float = 1.0, high: float = 5.0) -> tuple[Ratings, Ratings]:
-    """Synthetic: user effects, item effects and one taste. The last user and the last item have no rating."""
+    """Synthetic: biases and one taste, which the features hint at. The last user and the last item have no rating."""
     rng = np.random.default_rng(0)
     users, items = np.nonzero(rng.random((_USERS - 1, _ITEMS - 1)) < 0.7)
     user_bias, taste = rng.normal(size=(2, _USERS))
@@ -25,7 +26,20 @@ def _easy_problem(low: float = 1.0, high: float = 5.0) -> tuple[Ratings, Ratings
     signal = user_bias[users] + item_bias[items] + taste[users] * trait[items] + rng.normal(0, 0.3, len(users))
     values = low + (high - low) * np.clip(np.round(10 + 2.5 * signal), 0, 20) / 20
     times = rng.uniform(1.0e9, 1.1e9, len(users)).round()
-    return Ratings(users, items, values, np.arange(_USERS), np.arange(_ITEMS), (low, high), times).holdout(0, 0.15)
+    ratings = Ratings(users, items, values, np.arange(_USERS), np.arange(_ITEMS), (low, high), times)
+    return _with_features(ratings, user_bias, taste > 0, item_bias, trait > 0).holdout(0, 0.15)
+
+
+def _with_features(
+    ratings: Ratings, user_bias: np.ndarray, user_kind: np.ndarray, item_bias: np.ndarray, item_kind: np.ndarray
+) -> Ratings:
+    """With MovieLens's names, a number, a category and a list."""
+    import pandas as pd
+
+    users = pd.DataFrame({"age": np.round(40 + 8 * user_bias), "occupation": [f"job {kind:d}" for kind in user_kind]})
+    genres = [f"genre {kind:d}|genre {9 + code % 3}" for code, kind in enumerate(item_kind)]
+    items = pd.DataFrame({"year": np.round(1990 + 8 * item_bias), "genres": genres})
+    return replace(ratings, user_features=users, item_features=items)
 
 
 def _fitted(spec: Spec, train: Ratings, seed: int = 0) -> Algorithm:
@@ -37,7 +51,8 @@ def _fitted(spec: Spec, train: Ratings, seed: int = 0) -> Algorithm:
 def _ask(spec: Spec, model: Algorithm, users: np.ndarray, items: np.ndarray) -> np.ndarray:
     """The predictions for the pairs, or a ranker's scores for them."""
     if spec.traits.predicts:
-        return ask_predictions(model, users, items)
+        times = 1.0e9 + (users.astype(float) * _ITEMS + items) * 7919 % 1e4 * 1e4  # a pair always has the same
+        return ask_predictions(model, users, items, times)
     distinct, rows = np.unique(users, return_inverse=True)
     return ask_scores(model, distinct, _ITEMS)[rows, items]
 
@@ -131,7 +146,11 @@ def ranks_an_easy_problem(spec: Spec) -> None:
     is_own_group = np.equal.outer(np.arange(_USERS) % 4, np.arange(_ITEMS) % 4)
     users, items = np.nonzero(np.random.default_rng(0).random((_USERS, _ITEMS)) < np.where(is_own_group, 0.6, 0.03))
     train = Ratings(users, items, np.ones(len(users)), np.arange(_USERS), np.arange(_ITEMS), (1, 1), implicit=True)
+    times = np.linspace(1.0e9, 1.1e9, len(train)).round()
     everyone = np.arange(_USERS, dtype=np.int32)
+    train = _with_features(
+        replace(train, times=times), np.zeros(_USERS), everyone % 4, np.zeros(_ITEMS), everyone[:_ITEMS] % 4
+    )
     lists = top_items(_fitted(spec, train), train, everyone, top=2, seed=0)
     _expect(lists.unscored.mean() < _ITEMS / 3, "it leaves most items unscored; give them a low score, not NaN")
     share = np.take_along_axis(is_own_group, lists.items, axis=1).mean()

@@ -9,7 +9,8 @@ from bench.toolkit.rows import Rows
 from bench.toolkit.top import Lists, top_lists
 
 # A matrix product wants many users at once, whereas `predict` takes tens of bytes for each pair.
-_CELLS_FOR_SCORES, _CELLS_FOR_PREDICTIONS = 2**24, 2**22
+# Past 32 MB each block would be mapped afresh, and would not stay in the cache.
+_CELLS_FOR_SCORES, _CELLS_FOR_PREDICTIONS = 6_000_000, 2**22
 
 
 def top_items(model: Algorithm, seen: Ratings, users: np.ndarray, top: int, seed: int) -> Lists:

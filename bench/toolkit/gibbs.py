@@ -155,6 +155,7 @@ def squared_errors(rows: Rows, own: np.ndarray, other: np.ndarray, out: np.ndarr
 @kernel
 def draw_evidence(
     members: Rows,
+    weights: np.ndarray,
     shares: np.ndarray,
     misses: np.ndarray,
     priors: np.ndarray,
@@ -163,7 +164,7 @@ def draw_evidence(
 ) -> None:
     """One Gibbs pass over the regression of rows on the sets that they rated, or were rated by.
 
-    Feature f adds shares[row] x effects[f] to each of its member rows.
+    Feature f adds shares[row] x effects[f] to each of its member rows, times the entry's weight if there are any.
     `misses` holds what is left unexplained, and is kept so. `priors` holds
     the precisions of the misses and of the effects, and a third row to work in.
     """
@@ -174,7 +175,7 @@ def draw_evidence(
             store(priors, 2, block * LANES, splat(0))
         for n in range(first, last):
             _fetch_ahead(misses, rows, n)
-            row, share = rows[n], splat(shares[rows[n]])
+            row, share = rows[n], splat(shares[rows[n]] * weights[n] if len(weights) else shares[rows[n]])
             mass += share * share
             for block in range(blocks):
                 f = block * LANES
@@ -188,7 +189,7 @@ def draw_evidence(
             store(effects, feature, f, new)
         for n in range(first, last):
             _fetch_ahead(misses, rows, n)
-            row, share = rows[n], splat(shares[rows[n]])
+            row, share = rows[n], splat(shares[rows[n]] * weights[n] if len(weights) else shares[rows[n]])
             for block in range(blocks):
                 f = block * LANES
                 store(misses, row, f, load(misses, row, f) - share * load(priors, 2, f))

@@ -2,8 +2,10 @@
 
 A row's prior mean is its band's level + its band's scale x the evidence, which is the sum of an effect for each column
 that the row has a rating in, over the root of their number. A band holds the rows with about equally many ratings.
+To that is added a regression on the row's features, in which each column of the table has its own variances.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +14,7 @@ from scipy.sparse import csr_array
 from bench.toolkit.gibbs import draw_evidence
 from bench.toolkit.lanes import table
 from bench.toolkit.rows import Rows
+from bench.toolkit.sparse import rows_of
 
 # A set that was chosen freely says much of a user, and a few ratings that were asked for say nothing. Such users differ
 # in their counts, so each band learns how far to trust its evidence.
@@ -20,6 +23,7 @@ _SCALE_PRECISION = 10  # around 1
 _LEAST_SCALE = 0.02
 _LEAST_PRECISION = 0.5  # with only a few rows, a variance would otherwise wander without bound
 _ROW_SQUARES, _EFFECT_SQUARES = 1.0, 0.001  # each variance's prior is one observation with this square
+_FEATURE_SQUARES, _FEATURE_PRECISION = 1e-5, 5000  # many say nothing at all, so each has to earn its variance
 _START_PRECISION = 25  # of the effects. A variance that starts too small takes hundreds of sweeps to grow
 
 
@@ -30,22 +34,55 @@ class PriorDraw(NamedTuple):
     scales: np.ndarray
     effects: np.ndarray
     precisions: np.ndarray
+    feature_effects: list[np.ndarray]
 
-    def means(self, rated: csr_array) -> np.ndarray:
-        """For rows with a 1 in each column that they have a rating in."""
+    def means(self, rated: csr_array, features: Sequence[csr_array] = ()) -> np.ndarray:
+        """For rows with a 1 in each column that they have a rating in, and with these blocks of features."""
         counts = np.diff(rated.indptr)
         bands = _bands(counts).clip(max=len(self.scales) - 1)
-        if not len(self.effects):
-            return self.levels[bands]
-        shares = self.scales[bands] * _shares(counts)
-        return self.levels[bands] + shares[:, None] * (rated @ self.effects)
+        means = self.levels[bands] + sum(
+            block @ effects for block, effects in zip(features, self.feature_effects, strict=True)
+        )
+        if len(self.effects):
+            means += (self.scales[bands] * _shares(counts))[:, None] * (rated @ self.effects)
+        return means
+
+
+class _Regression:
+    """An effect for each feature, with a variance for each column of the rows that all the features share."""
+
+    def __init__(self, members: Rows, size: int, rng: np.random.Generator, weighted: bool):
+        self.members, self.size, self.rng = members, size, rng
+        self.weights = members.values if weighted else np.empty(0, np.float32)
+        self.prior_squares = _FEATURE_SQUARES if weighted else _EFFECT_SQUARES
+        self.effects = table(len(members.counts), size + 1)
+        self.precisions = np.full(size, _FEATURE_PRECISION if weighted else _START_PRECISION, np.float32)
+
+    def draw(self, misses: np.ndarray, shares: np.ndarray, row_precisions: np.ndarray) -> None:
+        precisions = table(3, self.size + 1) + np.float32(1)
+        precisions[0, : self.size] = row_precisions
+        precisions[1, : self.size] = self.precisions
+        noise = self.rng.standard_normal(self.effects.shape, np.float32)
+        noise[:, self.size :] = 0
+        draw_evidence(self.members, self.weights, shares, misses, precisions, noise, self.effects)
+        self.precisions = _draw_precisions(self.effects[:, : self.size], self.prior_squares, self.rng)
+
+    def state(self) -> np.ndarray:
+        return self.effects[:, : self.size].copy()
 
 
 class RowPrior:
     """`members` lists, for each column of the ratings, the rows that have one there. None leaves the evidence out."""
 
-    def __init__(self, counts: np.ndarray, members: Rows | None, size: int, rng: np.random.Generator):
-        self.members, self.size, self.rng = members, size, rng
+    def __init__(
+        self,
+        counts: np.ndarray,
+        members: Rows | None,
+        size: int,
+        rng: np.random.Generator,
+        features: Sequence[csr_array] = (),
+    ):
+        self.size, self.rng = size, rng
         self.means = table(len(counts), size + 1)
         self.precisions = np.full(size, 30, np.float32)
         self.level = np.zeros(size, np.float32)
@@ -58,37 +95,34 @@ class RowPrior:
         self.scales = np.ones(len(self.band_sizes), np.float32)
         self.shares = _shares(counts)
 
-        self.effects = table(0 if members is None else len(members.counts), size + 1)
-        self.effect_precisions = np.full(size, _START_PRECISION, np.float32)
+        self.on_sets = None if members is None else _Regression(members, size, rng, weighted=False)
+        self.on_features = [_Regression(rows_of(block.T.tocsr()), size, rng, weighted=True) for block in features]
         self.evidence = np.zeros((len(counts), size), np.float32)  # before its band's scale
 
     def draw(self, rows: np.ndarray, renew_effects: bool = True) -> None:
         """Given the rows. Each step takes what it explains out of the misses."""
         misses = np.subtract(rows, self.means, out=self.means)
-        if self.members is not None and renew_effects:
-            self._draw_effects(self.members, misses)
+        for regression in self.on_features:
+            regression.draw(misses, np.ones(len(rows), np.float32), self.precisions)
+        if self.on_sets and renew_effects:
+            self._draw_evidence(self.on_sets, misses)
         own = misses[:, : self.size]
-        if self.members is not None:
+        if self.on_sets:
             self._draw_scales(own)
             self._draw_offsets(own)
         self._draw_level(own)
-        self.precisions = self._draw_precisions(own, _ROW_SQUARES)
+        self.precisions = _draw_precisions(own, _ROW_SQUARES, self.rng)
         np.subtract(rows, misses, out=self.means)
 
     def state(self) -> PriorDraw:
-        return PriorDraw(self.level + self.offsets, self.scales, self.effects[:, : self.size].copy(), self.precisions)
+        effects = self.on_sets.state() if self.on_sets else np.empty(0)
+        feature_effects = [regression.state() for regression in self.on_features]
+        return PriorDraw(self.level + self.offsets, self.scales, effects, self.precisions, feature_effects)
 
-    def _draw_effects(self, members: Rows, misses: np.ndarray) -> None:
-        size, scales = self.size, self.scales[self.bands]
-        precisions = table(3, size + 1) + np.float32(1)
-        precisions[0, :size] = self.precisions
-        precisions[1, :size] = self.effect_precisions
-        noise = self.rng.standard_normal(self.effects.shape, np.float32)
-        noise[:, size:] = 0
-        before = misses[:, :size].copy()
-        draw_evidence(members, scales * self.shares, misses, precisions, noise, self.effects)
-        self.evidence += (before - misses[:, :size]) / scales[:, None]
-        self.effect_precisions = self._draw_precisions(self.effects[:, :size], _EFFECT_SQUARES)
+    def _draw_evidence(self, regression: _Regression, misses: np.ndarray) -> None:
+        scales, before = self.scales[self.bands], misses[:, : self.size].copy()
+        regression.draw(misses, scales * self.shares, self.precisions)
+        self.evidence += (before - misses[:, : self.size]) / scales[:, None]
 
     def _draw_scales(self, misses: np.ndarray) -> None:
         weighted = self.evidence * self.precisions
@@ -105,7 +139,7 @@ class RowPrior:
         offsets = self._normal(self.precisions * sums, self.offset_precisions + sizes * self.precisions)
         misses -= (offsets - self.offsets)[self.bands]
         self.offsets = offsets
-        self.offset_precisions = self._draw_precisions(offsets[self.band_sizes > 0], _EFFECT_SQUARES)
+        self.offset_precisions = _draw_precisions(offsets[self.band_sizes > 0], _EFFECT_SQUARES, self.rng)
 
     def _draw_level(self, misses: np.ndarray) -> None:
         """Its own prior is N(0, 1)."""
@@ -118,10 +152,11 @@ class RowPrior:
         """With a mean of pull / precision."""
         return (pulls / precisions + self.rng.standard_normal(pulls.shape) / np.sqrt(precisions)).astype(np.float32)
 
-    def _draw_precisions(self, deviations: np.ndarray, prior_squares: float) -> np.ndarray:
-        squares = np.einsum("ij,ij->j", deviations, deviations)
-        precisions = self.rng.gamma((1 + len(deviations)) / 2, 2 / (prior_squares + squares))
-        return np.maximum(precisions, _LEAST_PRECISION).astype(np.float32)
+
+def _draw_precisions(deviations: np.ndarray, prior_squares: float, rng: np.random.Generator) -> np.ndarray:
+    squares = np.einsum("ij,ij->j", deviations, deviations)
+    precisions = rng.gamma((1 + len(deviations)) / 2, 2 / (prior_squares + squares))
+    return np.maximum(precisions, _LEAST_PRECISION).astype(np.float32)
 
 
 def _bands(counts: np.ndarray) -> np.ndarray:

@@ -89,7 +89,7 @@ class Trial:
         self._ideals = self._gains.cumsum()[np.minimum(wanted.user_counts[self.users], _TRIAL_TOP) - 1]
 
     def lists(self, scores_of_users: Callable[[np.ndarray], np.ndarray], top: int = _TRIAL_TOP) -> Lists:
-        return top_lists(scores_of_users, self.users, self._seen, self.rest.n_items, top, block_cells=2**24)
+        return top_lists(scores_of_users, self.users, self._seen, self.rest.n_items, top, block_cells=6_000_000)
 
     def score(self, scorer: Scorer) -> float:
         return self.ndcg(self.lists(lambda users: scorer(self.likes[users])).items)

@@ -53,8 +53,8 @@ test_every_built_in_passes_the_checks = checks()
 
 @pytest.mark.parametrize(("kind", "name"), [(k, n) for k in (*OURS, UserKNN, ItemKNN) for n in parameters_of(k)])
 def test_each_parameter_changes_the_result(kind, name, ratings):
-    if (kind, name) == (InterpolatedKNN, "memory_mb"):
-        pytest.skip("it changes only the speed")
+    if (kind, name) == (InterpolatedKNN, "memory_mb") or name in ("times", "features"):
+        pytest.skip("it changes only the speed, or is tested in test_context.py")
     train, test = ratings.holdout(0)
     base = kind(normalisation="centred", compare="normalised") if (kind, name) == (FastItemKNN, "compare") else kind()
     old = getattr(base, name)

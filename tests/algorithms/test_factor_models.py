@@ -108,7 +108,7 @@ def test_evidence_without_noise_converges_to_ridge_regression(ratings):
     members = Rows.of(ratings, ratings.values.astype(np.float32), by_item=True)
     misses, effects, precisions = as_table(targets), table(40, 8), as_table(np.full((3, 8), [[2], [3], [0]]))
     for _ in range(200):
-        gibbs.draw_evidence(members, shares, misses, precisions, table(40, 8), effects)
+        gibbs.draw_evidence(members, np.empty(0, np.float32), shares, misses, precisions, table(40, 8), effects)
     expected = np.linalg.solve(2 * design.T @ design + 3 * np.eye(40), 2 * design.T @ targets)
     np.testing.assert_allclose(effects, expected, atol=1e-3)
 

@@ -63,6 +63,10 @@ def _delimiter(start: str) -> str:
     lines = [line.strip(" ")[:2000] for line in lines if line.strip()][-20:]
     # A space also pads cells and splits dates, so it counts only where nothing else makes a table.
     marks = [mark for mark in _FORMS if mark != " " and 2 * sum(line.count(mark) >= 2 for line in lines) >= len(lines)]
+    if _UNIT_SEPARATOR in marks:
+        return _UNIT_SEPARATOR
+    if len(steady := [mark for mark in marks if len({line.count(mark) for line in lines}) == 1]) == 1:
+        return steady[0]  # the others lie within cells, as bars do in a list of genres
     if not marks:  # two columns, whose ids may hold spaces
         marks = [mark for mark in _FORMS if mark != " " and all(line.count(mark) == 1 for line in lines[-3:])]
         if any(re.search(r"\s\d+,\d+(\s|$)", line) for line in lines):  # a decimal comma after a space

@@ -1,7 +1,7 @@
 """Open a file, and hand it to the format that recognises it."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -58,13 +58,20 @@ def file_formats() -> list[FileFormat]:
 
 
 def read_file(path: Path, name: str, options: ReadOptions) -> Ratings:
+    with open_table(path, name, options.member) as table:
+        return read_table(table, options)
+
+
+@contextmanager
+def open_table(path: Path, name: str, member: str | None = None) -> Iterator[Table]:
+    """Damage may show at any point while the table is read."""
     if not path.is_file():
         raise BenchError(f"{name} is not a file; name the ratings file itself")
     check_limit("unpacked bytes", path.stat().st_size, name)
     damage = [kind for candidate in file_formats() for kind in candidate.damage]
     try:
         with path.open("rb") as stream, ExitStack() as closer:
-            return read_table(OpenFile(stream, name, options.member, closer).table(), options)
+            yield OpenFile(stream, name, member, closer).table()
     except (*damage, pa.ArrowException) as error:
         raise BenchError(f"{name} is damaged or cut short: {one_line(str(error))}") from None
     except OSError as error:

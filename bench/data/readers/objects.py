@@ -28,8 +28,8 @@ def read_object(source: Any, options: ReadOptions) -> Ratings:
         check_limit("matrix cells", source.size, "the array")
         frame = pd.DataFrame(source)
         if options.layout in ("long", "jester") or options.columns:
-            return read_table(_frame_table(frame, "array"), options)
-        return read_table(_frame_table(frame, "array", labelled=True), replace(options, layout="wide"))
+            return read_table(frame_table(frame, "array"), options)
+        return read_table(frame_table(frame, "array", labelled=True), replace(options, layout="wide"))
     if isinstance(source, pd.Series):
         source = source.to_frame()
     if not isinstance(source, pd.DataFrame):
@@ -37,7 +37,7 @@ def read_object(source: Any, options: ReadOptions) -> Ratings:
         raise BenchError(f"cannot load a {type(source).__name__}; give {kinds}")
     if options.layout == "matrix":
         options = replace(options, layout="wide")
-    return read_table(_frame_table(source, "DataFrame", _index_holds_ids(source, options)), options)
+    return read_table(frame_table(source, "DataFrame", _index_holds_ids(source, options)), options)
 
 
 def _index_holds_ids(frame: Any, options: ReadOptions) -> bool:
@@ -52,7 +52,7 @@ def _is_bare(frame: Any) -> bool:
     return list(frame.columns) == list(range(frame.shape[1]))
 
 
-def _frame_table(frame: Any, name: str, labelled: bool = False) -> Table:
+def frame_table(frame: Any, name: str, labelled: bool = False) -> Table:
     """With `labelled`, the index becomes the first columns."""
     levels = range(frame.index.nlevels if labelled else 0)
     series = [*map(frame.index.get_level_values, levels), *(frame.iloc[:, n] for n in range(frame.shape[1]))]

@@ -1,0 +1,48 @@
+"""Rows for users or items that have no rating, from the rows of those that have."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+_MOST_FEATURES = 1500  # the commonest
+_ROUNDS = 8
+_HALF_KNOWN = 10  # ratings
+# A row that is asked about may be rare, or new and popular. So a typical one is weighted by this power of its count.
+_POPULARITY = 0.75
+
+
+def fill_unrated(rows: np.ndarray, counts: np.ndarray, blocks: Sequence[sparse.csr_array] = ()) -> None:
+    """In place: a typical row, plus a ridge regression on the features in which each block earns its own penalty."""
+    is_unrated = counts == 0
+    if not is_unrated.any():
+        return
+    typical_weights = (counts**_POPULARITY).astype(np.float32)
+    rows[is_unrated] = typical_weights @ rows / typical_weights.sum()
+    if not blocks:
+        return
+    features = sparse.hstack(blocks, format="csr")
+    commonest = np.argsort(-np.bincount(features.indices, minlength=features.shape[1]), kind="stable")[:_MOST_FEATURES]
+    groups = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])[commonest]
+    features = features[:, commonest]
+    effects = _ridge(features, rows, (counts / (counts + _HALF_KNOWN)).astype(np.float32), groups)
+    rows[is_unrated] += features[is_unrated] @ effects - typical_weights @ features @ effects / typical_weights.sum()
+
+
+def _ridge(features: sparse.csr_array, targets: np.ndarray, weights: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """With an intercept. The penalties are MacKay's fixed point, so a group that explains nothing is shrunk away."""
+    weighted, total = features.T * weights, weights.sum()
+    means, target_means = weights @ features / total, weights @ targets / total
+    gram = (weighted @ features).toarray().astype(float) - total * np.outer(means, means)
+    products = weighted @ targets - total * np.outer(means, target_means)
+    noise = (
+        weights @ np.einsum("ij,ij->i", targets, targets) - total * target_means @ target_means
+    ) / np.count_nonzero(weights)
+    penalties = np.full(len(groups), 10.0)
+    for _ in range(_ROUNDS):
+        inverse = np.linalg.inv(gram + np.diag(penalties))
+        effects = inverse @ products
+        freedoms = np.bincount(groups, 1 - penalties * inverse.diagonal())
+        squares = np.bincount(groups, np.square(effects).sum(axis=1))
+        penalties = (noise * freedoms / (squares + 1e-12)).clip(0.1, 1e7)[groups]
+    return effects

@@ -1,0 +1,59 @@
+"""A table of features as a matrix."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import sparse
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MOST_SPREADS = 4  # further out, a number counts as if it lay here
+
+
+def feature_matrix(features: "pd.DataFrame", bins: int = 0) -> sparse.csr_array:
+    """A row for each code, in float32.
+
+    A number is standardised, and a blank one is 0; with `bins`, it also falls in one of so many equally full ranges.
+    A category is a 1 in a column of its own. `a|b|c` is three categories, scaled to a length of 1. A category that only
+    one row has, such as a title, is left out.
+    """
+    nothing = sparse.csr_array((len(features), 0), dtype=np.float32)
+    return sparse.hstack([nothing, *feature_blocks(features, bins).values()], format="csr", dtype=np.float32)
+
+
+def feature_blocks(features: "pd.DataFrame", bins: int = 0) -> dict[str, sparse.csr_array]:
+    """The same, apart for each column that says anything."""
+    blocks = {}
+    for name, column in features.reset_index(drop=True).items():
+        block = (
+            _numbers(column.to_numpy(float, na_value=np.nan), bins)
+            if column.dtype.kind in "biuf"
+            else _categories(column)
+        )
+        if block.nnz:
+            blocks[str(name)] = block.astype(np.float32)
+    return blocks
+
+
+def _numbers(values: np.ndarray, bins: int) -> sparse.csr_array:
+    rows = np.flatnonzero(np.isfinite(values))
+    known = values[rows]
+    if not len(rows) or not np.ptp(known):
+        return sparse.csr_array((len(values), 0))
+    standardised = ((known - known.mean()) / known.std()).clip(-_MOST_SPREADS, _MOST_SPREADS)
+    line = sparse.csr_array((standardised, (rows, np.zeros(len(rows), int))), shape=(len(values), 1))
+    if bins < 2 or len(np.unique(known)) <= 2:
+        return line
+    places = np.searchsorted(np.unique(np.quantile(known, np.arange(1, bins) / bins)), known)
+    ranges = sparse.csr_array((np.ones(len(rows)), (rows, places)), shape=(len(values), places.max() + 1))
+    return sparse.hstack([line, ranges], format="csr")
+
+
+def _categories(column: "pd.Series") -> sparse.csr_array:
+    lists = column.dropna().astype(object).map(lambda cell: cell if isinstance(cell, list) else str(cell).split("|"))
+    entries = lists.explode().dropna().astype(str).str.strip().rename("label").reset_index().drop_duplicates()
+    sizes = entries.groupby("label")["label"].transform("size")
+    entries = entries[(sizes > 1) & (sizes < len(column)) & (entries["label"] != "")]
+    rows, (places, labels) = entries["index"].to_numpy(int), entries["label"].factorize(sort=True)
+    return sparse.csr_array((np.bincount(rows)[rows] ** -0.5, (rows, places)), shape=(len(column), len(labels)))
