@@ -17,6 +17,7 @@ from bench.toolkit.sampler import Side, conditional_means
 from bench.toolkit.threads import each
 
 _BURN_IN = 0.15
+_COMPARED_SAMPLES = 32
 _BINS = 8  # for a feature that is a number
 _OVERSHOOT, _CALM_SWEEPS = 0.5, 4
 # The more ratings there are, the less a further sweep adds, and the fewer of them fit in memory.
@@ -90,6 +91,10 @@ class BayesMF(FactorModel):
             self.user_rows[:, self._columns(sample)][new, :-1] = means / len(self.user_priors)
         if self.drift:
             self.drift.fold_in(given)
+
+    def item_vectors(self) -> np.ndarray:
+        samples = range(0, len(self.user_priors), len(self.user_priors) // _COMPARED_SAMPLES + 1)
+        return np.hstack([self.item_rows[:, self._columns(sample)][:, 1:-1] for sample in samples])
 
     def _misses(self, ratings: Ratings) -> np.ndarray:
         return ratings.values - super().predict(ratings.users, ratings.items)

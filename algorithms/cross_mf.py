@@ -11,6 +11,7 @@ from bench import Algorithm, Count, NonNegative, Range, Ratings
 from bench.toolkit.adam import Adam, Gradient, catch_up, chain, descend
 from bench.toolkit.biases import damped_mean
 from bench.toolkit.cross import HIGH, LOW, Model, Pass, run_pass
+from bench.toolkit.factors import cosines
 from bench.toolkit.lanes import table
 from bench.toolkit.rows import checked_codes
 from bench.toolkit.threads import each, one_blas_thread
@@ -57,6 +58,10 @@ class CrossMF(Algorithm):
     def fold_in(self, given: Ratings) -> None:
         for _ in self._descend(given, learn_all=False):
             pass
+
+    def item_similarities(self, items: np.ndarray, n_items: int) -> np.ndarray:
+        vectors = self.factors[self.n_users :]
+        return cosines(vectors - vectors.mean(axis=0), items)
 
     def start(self, train: Ratings) -> None:
         k = self.rank

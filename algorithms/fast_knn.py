@@ -9,7 +9,7 @@ from bench import Algorithm, Count, NonNegative, Range, Ratings
 from bench.toolkit.biases import Biases
 from bench.toolkit.item_votes import ItemVotes
 from bench.toolkit.rows import Rows, checked_codes
-from bench.toolkit.similarity import SIMILARITIES, Measure, Similarity, moments, unit_rows
+from bench.toolkit.similarity import SIMILARITIES, Measure, Similarity, moments, some_similarities, unit_rows
 from bench.toolkit.votes import weighted_votes
 
 Normalisation = Literal["raw", "centred", "z-score", "baseline"]
@@ -133,3 +133,6 @@ class FastItemKNN(FastUserKNN):
         self.item_votes = self.item_votes or ItemVotes(self.measure, self.rows, self.columns)
         users = checked_codes(users, self.train.n_users)
         return self._estimates(users[:, None], np.arange(n_items), self.item_votes.of(self.votes, users, self.k))
+
+    def item_similarities(self, items: np.ndarray, n_items: int) -> np.ndarray:
+        return some_similarities(self.measure, self.rows, self.columns, items)

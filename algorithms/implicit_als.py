@@ -64,6 +64,9 @@ class ImplicitALS(FactorModel):
     def score_items(self, users: np.ndarray, n_items: int) -> np.ndarray:
         return self.model.user_factors[users] @ self.model.item_factors.T
 
+    def item_vectors(self) -> np.ndarray:
+        return self.model.item_factors
+
     def _chosen(self, train: Ratings) -> dict[str, Any]:
         typed = {"rank": self.rank, "regularisation": self.regularisation, "alpha": self.alpha}
         if None not in typed.values():

@@ -45,6 +45,9 @@ class EnergySVD(FactorModel):
         new = given.user_counts > 0
         self.user_rows[new] = as_table(self.filled(given) @ self.vectors)[new]
 
+    def item_vectors(self) -> np.ndarray:
+        return self.vectors * self.singular_values[: self.kept]
+
     def memory(self, train: Ratings) -> float:
         """Without a typed rank it is a guess: zeros spread the energy over far more values than a baseline does."""
         shape = train.n_users, train.n_items

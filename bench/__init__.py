@@ -1,4 +1,4 @@
-"""Compare recommenders on explicit ratings that they have not seen."""
+"""Compare recommenders on ratings and interactions that they have not seen."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -19,12 +19,15 @@ if TYPE_CHECKING:
     from bench.experiment.results import open_run as open_run
     from bench.experiment.runner import run as run
     from bench.plugins.selection import build as build
+    from bench.use.model import Model as Model
+    from bench.use.model import fit as fit
 
 # Imported on first use, so that `bench --help` and each job's process start quickly.
 _HOMES = {
     "Algorithm": "core.algorithm",
     "BenchError": "core.errors",
     "Count": "core.parameters",
+    "Model": "use.model",
     "NonNegative": "core.parameters",
     "Range": "core.parameters",
     "Ratings": "core.ratings",
@@ -32,6 +35,7 @@ _HOMES = {
     "Role": "core.algorithm",
     "build": "plugins.selection",
     "compare": "experiment.comparison",
+    "fit": "use.model",
     "load": "data.load",
     "open_run": "experiment.results",
     "run": "experiment.runner",

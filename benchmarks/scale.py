@@ -1,6 +1,6 @@
 """Time and memory from 2 to 20 million synthetic ratings, and the readers at that size. Prints Markdown.
 
-python -m benchmarks.scale [algorithms] [rankers] [readers]
+python -m benchmarks.scale [algorithms] [times] [rankers] [readers]
 """
 
 import sys
@@ -33,6 +33,12 @@ def algorithms() -> None:
         print(f"| {name} | {few:.2f} | {many:.1f} | {many / few:.0f} | {peaks} |")
 
 
+def times() -> None:
+    """What using the times costs, on a split that asks about every user."""
+    rows = ["bayes-mf", "bayes-mf:times=false"]
+    print(bench.run(rows, data="synthetic-20m", split="random", test_size=0.1, fresh=True, seeds=1).timing.iloc[:, :4])
+
+
 def rankers() -> None:
     """Every rating is an interaction, and nearly every user gets a list."""
     timing = bench.run(data="synthetic-20m", implicit=True, fresh=True, seeds=1).timing
@@ -59,7 +65,15 @@ def readers() -> None:
         csv.write_csv(table, ordered, plain)
         csv.write_csv(table.take(np.random.default_rng(0).permutation(len(table))), shuffled, plain)
         colons.write_bytes(ordered.read_bytes().partition(b"\n")[2].replace(b",", b"::"))
-        for source in (ordered, shuffled, colons, "synthetic-20m"):
+        reviews = Path(scratch) / "reviews.jsonl"
+        names = ["reviewerID", "asin", "overall", "unixReviewTime"]
+        with reviews.open("w") as stream:
+            for batch in table.rename_columns(names).to_batches(2**20):
+                frame = batch.to_pandas().astype({"reviewerID": str, "asin": str})
+                frame.assign(reviewerID="A" + frame["reviewerID"], verified=True).to_json(
+                    stream, orient="records", lines=True
+                )
+        for source in (ordered, shuffled, colons, reviews, "synthetic-20m"):
             load_s, peak_mb, split_s = process.call(load_and_split, (str(source),), 600)
             print(f"| {Path(source).name} | {load_s:.1f} | {peak_mb:,.0f} | {split_s:.1f} |", flush=True)
 
@@ -67,5 +81,5 @@ def readers() -> None:
 if __name__ == "__main__":
     from benchmarks import scale  # so that job processes can find its functions
 
-    for part in sys.argv[1:] or ("algorithms", "rankers", "readers"):
+    for part in sys.argv[1:] or ("algorithms", "times", "rankers", "readers"):
         getattr(scale, part)()

@@ -18,6 +18,7 @@ import bench
 from bench import Ratings
 from bench.cli import main
 from bench.experiment.conduct import conduct
+from bench.experiment.plan import Plan
 from bench.experiment.progress import Progress
 from bench.experiment.settings import Settings
 from bench.isolation.reads import Reads
@@ -117,8 +118,11 @@ class _SameProcess:
     threads = 1
     surroundings = None
 
-    def call(self, function, arguments, timeout, memory=None):
+    def call(self, function, arguments, timeout, *limits_and_listeners):
         return function(*arguments)
+
+    def printed(self):
+        return ""
 
     def close(self):
         pass
@@ -134,7 +138,7 @@ def run_here(*algorithms, **options):
         patch("gc.freeze"),
         patch.object(sys, "path", sys.path.copy()),
     ):
-        return conduct(list(algorithms), settings, _SameProcess(), Progress(quiet=True))
+        return conduct(Plan(list(algorithms), settings), _SameProcess(), Progress(quiet=True))
 
 
 def rows(results):

@@ -7,11 +7,11 @@ from typing import NoReturn
 import typer
 
 from bench import __version__
-from bench.cli import explore, plugins, run, track
+from bench.cli import explore, plugins, run, track, use
 from bench.core.errors import BenchError, printable
 
 app = typer.Typer(
-    help="Compare recommenders on explicit ratings that they have not seen. Start with: bench run --all",
+    help="Compare recommenders on ratings and interactions that they have not seen. Start with: bench run --all",
     add_completion=False,
     no_args_is_help=True,
     rich_markup_mode=None,
@@ -20,7 +20,16 @@ app = typer.Typer(
 )
 app.command()(run.run)
 app.command("list")(plugins.list_all)
-for _command in (explore.describe, explore.study, plugins.new, plugins.check, run.report, track.compare):
+for _command in (
+    explore.describe,
+    explore.study,
+    plugins.new,
+    plugins.check,
+    run.split,
+    run.report,
+    track.compare,
+    use.recommend,
+):
     app.command()(_command)
 app.add_typer(track.perf, name="perf")
 
@@ -60,5 +69,6 @@ def main() -> None:
     except (KeyboardInterrupt, typer.Abort):
         status = 130
     if status == 130:
-        print("Interrupted. The same command resumes from the finished jobs.", file=sys.stderr)
+        resumes = " The same command resumes from the finished jobs." if sys.argv[1:2] == ["run"] else ""
+        print(f"Interrupted.{resumes}", file=sys.stderr)
     sys.exit(status or 0)

@@ -1,12 +1,14 @@
 """Commands for looking at data, and for the studies."""
 
+from dataclasses import replace
 from importlib import import_module
 from typing import Annotated, Any
 
 import typer
 
 from bench.cli.options import Out, flag, with_flags_of
-from bench.core.errors import one_line, unknown
+from bench.cli.run import run_and_print
+from bench.core.errors import BenchError, one_line, unknown
 from bench.data.options import ReadOptions
 
 
@@ -40,20 +42,26 @@ def describe(
 @with_flags_of(ReadOptions)
 def study(
     reading: dict[str, Any],
-    name: Annotated[str, typer.Argument(help="topor or ozkan.")],
+    name: Annotated[str, typer.Argument(help="families, topor or ozkan.")],
     data: Annotated[str | None, flag("A data set's name, a file or a card. Default: the article's.", "DATA")] = None,
     samples: Annotated[int | None, typer.Option(min=2, metavar="N", help="Samples or splits to run over.")] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, metavar="N", help="Seeds everything.")] = 0,
     out: Out = None,
 ) -> None:
-    """Reproduce an article, and test its claims."""
+    """Set SVD against neighbours on every data set at hand, or reproduce an article and test its claims."""
     from bench.core.storage import shipped
     from bench.data.load import load
+    from bench.experiment.plan import plan_of
     from bench.results.folder import PAGE_FILES, RunFolder, new_folder
 
-    names = sorted(path.stem for path in shipped("studies").glob("[a-z]*.py"))
+    names = sorted(path.stem for path in shipped("studies").glob("[a-z]*.*") if path.suffix in (".py", ".toml"))
     if name not in names:
         raise unknown("study", name, names)
+    if (experiment := shipped("studies") / f"{name}.toml").is_file():
+        if samples:
+            raise BenchError(f"--samples would do nothing, as {name} is an experiment file")
+        typed = {key: value for key, value in {**reading, "data": data, "seed": seed, "out": out}.items() if value}
+        run_and_print(replace(plan_of([experiment], typed), command=f"bench study {name}"), prefix=f"{name}-")
     module = import_module(f"bench.studies.{name}")
     with RunFolder(out or new_folder(f"{name}-"), (*PAGE_FILES, *module.TABLES)) as folder:
         found = module.study(load(data or module.DATA, **reading), samples or module.SAMPLES, seed)

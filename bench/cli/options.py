@@ -1,7 +1,7 @@
 """Flags that several commands share, and flags that come from a class of Options."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
@@ -19,11 +19,13 @@ def flag(help: str, metavar: str | None = None, *names: str) -> Any:
 Out = Annotated[Path | None, flag("The folder to write. Default: a new one under results/.", "FOLDER")]
 
 
-def with_flags_of(options: type[Options]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def with_flags_of(
+    options: type[Options], without: Sequence[str] = ()
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Give a command a flag for each field. Those that were typed reach it as a dictionary, its first argument."""
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        added = [_parameter(options, name) for name in flags_of(options)]
+        added = [_parameter(options, name) for name in flags_of(options) if name not in without]
 
         @wraps(command)
         def with_flags(**values: Any) -> None:

@@ -15,6 +15,7 @@ def list_all() -> None:
     with start_isolator() as isolator:
         from bench.data.cards import card_paths, read_card
         from bench.plugins.catalog import Catalog
+        from bench.plugins.foreign import adapters
 
         catalog = Catalog(isolator)
         entries = catalog.entries
@@ -24,7 +25,7 @@ def list_all() -> None:
         defaults = {p.name: "(required)" if p.default is None else p.default for p in entry.parameters.values()}
         if defaults:
             print(f"  {'':16}   {one_line(', '.join(map('='.join, defaults.items())))}")
-    for library in catalog.adapters:
+    for library in adapters():
         _print_item(f"{library}.CLASS", "Any algorithm of that library, with its own parameters.")
     print("\nData sets")
     for name, path in card_paths().items():

@@ -68,6 +68,10 @@ class Algorithm(ABC):
         """Optional: take in users who had no rating in `fit`, without changing what was learned there."""
         raise NotImplementedError(f"{type(self).__name__} cannot fold in new users")
 
+    def item_similarities(self, items: np.ndarray, n_items: int) -> np.ndarray:
+        """Optional: for each of these items, how like it every item is."""
+        raise NotImplementedError(f"{type(self).__name__} has no notion of similar items")
+
     def memory(self, train: Ratings) -> float:
         """Optional: the bytes that a fit will need. A job that cannot have them is skipped."""
         return 0.0
@@ -89,6 +93,7 @@ class Traits:
     family: Family = "other"
     recipe_of: str = ""
     ranker: bool = False
+    compares_items: bool = False
 
     @classmethod
     def of(cls, algorithm: type[Algorithm]) -> "Traits":
@@ -100,6 +105,7 @@ class Traits:
             folds_in=algorithm.fold_in is not Algorithm.fold_in,
             deterministic=vars(algorithm).get("deterministic") is True,
             ranker=algorithm.ranker is True or not predicts,
+            compares_items=algorithm.item_similarities is not Algorithm.item_similarities,
             family=_family_of(algorithm),
             recipe_of=str(vars(algorithm).get("recipe_of", "")),
         )

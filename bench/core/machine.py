@@ -52,5 +52,14 @@ def versions() -> dict[str, str]:
     return {"bench": __version__, "python": platform.python_version(), **libraries}
 
 
+def git_commit() -> str:
+    """Of the working folder, if it is in a repository."""
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    try:
+        return subprocess.run(command, capture_output=True, text=True, timeout=10).stdout.strip()
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+
+
 def format_bytes(size: float) -> str:
     return f"{size / 2**30:,.1f} GB" if size >= 2**30 else f"{size / 2**20:.0f} MB"

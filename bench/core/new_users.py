@@ -23,7 +23,7 @@ class _Known:
     has_ratings: np.ndarray  # a mask over the users
 
     def joined_by(self, given: Ratings) -> "_Known":
-        if not (np.array_equal(given.user_ids, self.user_ids) and np.array_equal(given.item_ids, self.item_ids)):
+        if not (_are_same(given.user_ids, self.user_ids) and _are_same(given.item_ids, self.item_ids)):
             raise BenchError(
                 "fold_in needs ratings under the same codes as the fit: load all the ratings together, "
                 "and part them with Ratings.subset"
@@ -32,6 +32,13 @@ class _Known:
         if len(again := self.user_ids[is_given & self.has_ratings]):
             raise BenchError(f"fold_in takes new users only, and the model already knows user {str(again[0])!r}")
         return _Known(self.user_ids, self.item_ids, self.has_ratings | is_given)
+
+    def __deepcopy__(self, memo: dict) -> "_Known":
+        return self  # nothing in it ever changes
+
+
+def _are_same(first: np.ndarray, second: np.ndarray) -> bool:
+    return first is second or np.array_equal(first, second)
 
 
 def guard_fold_in(cls: type) -> None:

@@ -6,6 +6,7 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
 
@@ -27,7 +28,7 @@ Count = Annotated[int, Range(1)]
 NonNegative = Annotated[float, Range(0)]
 Finite = Annotated[float, Range(-1e300, 1e300)]
 
-_TYPE_WORDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+_TYPE_WORDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text", Path: "a path"}
 _TYPED_CONSTANTS = {"true": True, "false": False, "none": None}
 
 
@@ -55,6 +56,8 @@ class Parameter:
         value = _TYPED_CONSTANTS.get(text.lower(), text)
         if text in choices or (str in types and value not in choices):
             return text
+        if Path in types and value not in choices:
+            return Path(text).expanduser()
         if isinstance(value, str):
             with suppress(ValueError, SyntaxError):
                 value = ast.literal_eval(text)
@@ -69,8 +72,10 @@ class Parameter:
             value = value.item()
         if any(isinstance(value, type(choice)) and value == choice for choice in choices):
             return value
+        if Path in types and (isinstance(value, Path) or (isinstance(value, str) and str not in types)):
+            return Path(value)
         for declared in sorted(types, key=lambda declared: declared is float):  # 3 stays whole where it may
-            with suppress(msgspec.ValidationError):
+            with suppress(msgspec.ValidationError, TypeError):
                 return self._bounded(msgspec.convert(value, declared))
         if not types:
             raise unknown(self.name, as_typed(value), map(as_typed, choices))

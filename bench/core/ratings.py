@@ -89,6 +89,9 @@ class Ratings:
     def __reduce__(self) -> tuple[Any, ...]:
         return Ratings, tuple(getattr(self, field.name) for field in fields(self))
 
+    def __deepcopy__(self, memo: dict) -> Ratings:
+        return self.fresh()  # the arrays are read-only
+
     def __len__(self) -> int:
         return len(self.values)
 

@@ -22,6 +22,15 @@ def locate(card: Card) -> Path:
     return _download(card)
 
 
+def needs_no_download(card: Card) -> bool:
+    return bool(_at_hand(card, card.file) or unpacked_member(card) or _download_path(card).is_file())
+
+
+def _download_path(card: Card) -> Path:
+    name = Path(card.file).name
+    return cache_folder("downloads") / ("" if name == card.file else card.name) / name  # many have a train.tsv
+
+
 def unpacked_member(card: Card) -> Path | None:
     """The ratings file itself, where it stands in for an archive that is not there."""
     if card.options.member and not _at_hand(card, card.file):
@@ -41,17 +50,27 @@ def _download(card: Card) -> Path:
     import pooch
 
     pooch.get_logger().setLevel("ERROR")
-    name = Path(card.file).name
-    folder = cache_folder("downloads") / ("" if name == card.file else card.name)  # many have a train.tsv
+    folder, name = _download_path(card).parent, _download_path(card).name
+    causes = []
     for url in card.urls:
         try:
             fetch = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=20, chunk_size=2**16)
             return Path(pooch.retrieve(url, f"sha256:{card.sha256.lower()}", name, folder, downloader=fetch))
         except OSError as error:
-            cause = error.strerror or type(error).__name__
+            causes.append(_cause(error))
         except ValueError:
-            cause = "its checksum is wrong"
+            causes.append("its checksum is wrong")
     raise BenchError(
-        f"could not download {card.name} ({cause}). Get {name} from {' or '.join(card.urls)} "
+        f"could not download {card.name} ({'; then '.join(dict.fromkeys(causes))}). "
+        f"Get {name} from {' or '.join(card.urls)} "
         f"and put it in {folder}, or in a folder that BENCH_DATA_DIR names"
     )
+
+
+def _cause(error: OSError) -> str:
+    if "certificate has expired" in str(error):
+        return "its host's certificate has expired, which only the publisher can mend"
+    if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        return "its host's certificate could not be verified"
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    return f"its host answered {status}" if status else error.strerror or type(error).__name__

@@ -12,7 +12,7 @@ from bench.core.storage import missing_path
 from bench.data.assemble import RawRatings, joined, stack_users
 from bench.data.cache import cached
 from bench.data.cards import Card, card_paths, read_card
-from bench.data.download import locate, unpacked_member
+from bench.data.download import locate, needs_no_download, unpacked_member
 from bench.data.features import with_features
 from bench.data.filters import k_core, prepared
 from bench.data.options import ReadOptions
@@ -59,6 +59,16 @@ def card_of(source: Any) -> Card | None:
     path = card_paths().get(source) if isinstance(source, str) else None
     path = path or Path(source).expanduser()
     return read_card(path) if path.suffix == ".toml" and path.exists() else None
+
+
+def is_at_hand(source: Any) -> bool:
+    if (card := card_of(source)) is None:
+        return Path(source).expanduser().exists()
+    if card.parts:
+        return all(map(is_at_hand, card.parts))
+    return bool(card.synthetic) or (
+        needs_no_download(card) and (not card.test or needs_no_download(card.of_file(card.test)))
+    )
 
 
 def read_pair(train_source: Any, test_source: Any, options: ReadOptions) -> tuple[Ratings, Ratings]:

@@ -6,15 +6,16 @@ from functools import partial
 
 import numpy as np
 
+from bench.core.errors import BenchError
 from bench.experiment.job_queue import JobQueue
 from bench.experiment.problem import Problem
 from bench.experiment.progress import Progress
 from bench.experiment.seeds import QUICK_SEEDS, nth_seed, wanted_seeds
-from bench.experiment.settings import Settings
 from bench.jobs.job import Inputs, Job, Outcome, Validation, as_scored
+from bench.metrics.metric import Answer
 from bench.plugins.spec import Spec
 from bench.results.board import boards_of
-from bench.results.record import Hidden, JobRecord, OtherSeed, Record, SplitRecord
+from bench.results.record import CodeRecord, Hidden, JobRecord, OtherSeed, Record, SplitRecord
 from bench.splits.split import Split
 
 
@@ -26,22 +27,31 @@ class Loop:
         record: Record,
         problem: Problem,
         specs: list[Spec],
-        settings: Settings,
         queue: JobQueue,
         progress: Progress,
     ):
         self.record, self.problem, self.specs = record, problem, specs
-        self.settings, self.queue, self.progress = settings, queue, progress
+        self.settings, self.queue, self.progress = problem.settings, queue, progress
         self.protocol = problem.protocol
+        self.outside: dict[str, list[Answer]] = {}
+        for source in self.settings.outside_files:
+            from bench.experiment.outside import OutsideFile  # it brings in the readers
+
+            file = OutsideFile(source)
+            if file.label in (*self.outside, *(spec.label for spec in specs)):
+                raise BenchError(f"{file.name} would be a second row named {file.label}; rename it")
+            self.outside[file.label] = file.answers(problem)
 
     def __len__(self) -> int:
         """The number of jobs that are scored."""
-        return len(self.problem) * sum(map(self._scored_seeds, self.specs))
+        return len(self.problem) * (len(self.outside) + sum(map(self._scored_seeds, self.specs)))
 
     def run(self) -> None:
         first_split = len(self.record.splits)
-        for split in self.problem.splits():
+        for number, split in enumerate(self.problem.splits()):
             self._score(split)
+            for label, answers in self.outside.items():
+                self._add_outside(label, answers[number])
         self.queue.wait()
         while self.settings.seeds is None and (wanted := self._wanted_seeds()):
             self._try_seeds(first_split, wanted)
@@ -63,6 +73,14 @@ class Loop:
                 record.jobs.append(JobRecord.of(spec, len(record.splits) - 1, job.seed))
                 self.progress.started(spec.label)
                 self.queue.add(job, inputs, partial(self._finish, len(record.jobs) - 1))
+
+    def _add_outside(self, label: str, answer: Answer) -> None:
+        jobs, seed = self.record.jobs, self.protocol.seed
+        jobs.append(JobRecord(label, len(self.record.splits) - 1, seed, [], "model", deterministic=True, outside=True))
+        note = "made outside, and not timed"
+        if self.problem.cuts and answer.lists is None:
+            note += "; no ranking score, as it scores only the hidden pairs"
+        self._finish(len(jobs) - 1, Outcome(note=note, answers={seed: answer}))
 
     def _scored_jobs(self, spec: Spec, split: Split) -> Iterator[Job]:
         first = self._job(spec, self.protocol.seed + split.repeat)
@@ -101,6 +119,13 @@ class Loop:
         job.host = outcome.host
         job.hardware = outcome.hardware
         job.reused = outcome.reused
+        if outcome.output:
+            self.record.outputs[number] = outcome.output
+        if outcome.imported:
+            self.record.manifest.code.setdefault(job.algorithm, CodeRecord()).imported |= outcome.imported
+        if outcome.reused or self.settings.cluster:  # otherwise it was shown as it came
+            for line in outcome.output.splitlines():
+                self.progress.printed(job.algorithm, line)
         if answer := outcome.answers.get(job.seed):
             self.record.answers[number] = as_scored(answer, split.train_mean, split.scale)
             if answer.predictions is not None:

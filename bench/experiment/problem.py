@@ -1,15 +1,17 @@
 """A data set with the way that it is split and judged."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from bench.core.errors import BenchError
 from bench.core.ratings import Ratings
+from bench.core.storage import digest
 from bench.data.assemble import sample_users
-from bench.data.load import DEFAULT_DATA, card_of, published_pair, read, read_pair
+from bench.data.load import DEFAULT_DATA, card_of, is_at_hand, published_pair, read, read_pair
+from bench.experiment.plan import DataEntry, Plan
 from bench.experiment.progress import Progress
 from bench.experiment.settings import Settings
 from bench.results.record import DataRecord, ProtocolRecord
@@ -20,14 +22,24 @@ from bench.splits.split import Split
 @dataclass(frozen=True)
 class Problem:
     name: str
-    ratings: Ratings
-    test: Ratings | None  # where a file gives the test ratings
+    settings: Settings
+    parts: list[tuple[Ratings, Ratings | None]]  # each with its test ratings, where files give them; several are folds
     protocol: Protocol
     metric: str
     cuts: tuple[int, ...]
+    published: dict[str, float] = field(default_factory=dict)
+    place: tuple[int, int] = (0, 0)  # its entry of the plan, and its source within that
+
+    @property
+    def ratings(self) -> Ratings:
+        return self.parts[0][0]
 
     def splits(self) -> Iterator[Split]:
-        return self.protocol.splits(self.ratings, self.test)
+        if len(self.parts) == 1:
+            return self.protocol.splits(*self.parts[0])
+        pairs = [(train, test) for train, test in self.parts if test is not None]
+        repeats = range(self.protocol.repeats)
+        return (Split(*pair, fold=fold, repeat=repeat) for repeat in repeats for fold, pair in enumerate(pairs))
 
     def __len__(self) -> int:
         return len(self.protocol)
@@ -38,28 +50,65 @@ class Problem:
             name=self.name,
             summary=repr(ratings),
             synthetic=ratings.origin.synthetic,
-            checksum=ratings.checksum,
-            test_checksum=None if self.test is None else self.test.checksum,
+            checksum=_checksum([train for train, _ in self.parts]),
+            test_checksum=_checksum([test for _, test in self.parts if test is not None]) or None,
             good=ratings.least_hit,
             implicit=ratings.implicit,
             protocol=ProtocolRecord(**asdict(self.protocol), description=self.protocol.describe()),
             metric=self.metric,
             cuts=list(self.cuts),
+            published=self.published,
+            entry=self.place[0],
+            source=self.place[1],
         )
 
 
-def load_problems(settings: Settings, progress: Progress) -> list[Problem]:
+def _checksum(parts: list[Ratings]) -> str:
+    checksums = [part.checksum for part in parts]
+    return digest(checksums) if len(parts) > 1 else "".join(checksums)
+
+
+def load_problems(plan: Plan, progress: Progress) -> list[Problem]:
     problems: list[Problem] = []
-    for source in settings.sources:
-        problem = _problem(DEFAULT_DATA if source is None else source, settings, progress)
-        if any(problem.name == other.name for other in problems):
-            problem = replace(problem, name=f"{problem.name} #{len(problems) + 1}")
-        problems.append(problem)
+    for number, entry in enumerate(plan.entries or [DataEntry()]):
+        for source, problem in enumerate(_problems(entry, plan.settings_of(entry), progress)):
+            name = entry.label or problem.name
+            if any(name == other.name for other in problems):
+                name = f"{name} #{len(problems) + 1}"
+            problems.append(replace(problem, name=name, published=entry.published, place=(number, source)))
+    if not problems:
+        raise BenchError("none of the data sets is at hand; docs/data.md says where their files go")
     return problems
 
 
-def _problem(source: Any, settings: Settings, progress: Progress) -> Problem:
-    ratings, test = _read(source, settings)
+def _problems(entry: DataEntry, settings: Settings, progress: Progress) -> Iterator[Problem]:
+    sources = [DEFAULT_DATA if source is None else source for source in settings.sources]
+    if entry.optional and not all(map(is_at_hand, sources)):
+        progress.say(f"{entry.label or sources[0]} is not at hand, and is left out")
+        return
+    tests = settings.tests or [None] * len(sources)
+    parts = (_part(source, test, settings, progress) for source, test in zip(sources, tests, strict=True))
+    for folds in [list(parts)] if settings.pool else ([part] for part in parts):
+        yield _problem(folds, settings)
+
+
+def _problem(parts: list[tuple[Ratings, Ratings | None]], settings: Settings) -> Problem:
+    ratings, test = parts[0]
+    if len({train.implicit for train, _ in parts}) > 1:
+        raise BenchError("--pool cannot mix ratings and interactions; say --implicit")
+    protocol = settings.protocol(ratings.implicit, has_test=test is not None)
+    name = ratings.origin.name
+    if len(parts) > 1:
+        protocol, name = replace(protocol, folds=len(parts)), f"{name} and {len(parts) - 1} more"
+    metric, cuts = settings.judging(ratings.implicit)
+    problem = Problem(name, settings, parts, protocol, metric, cuts)
+    if cuts and (settings.good is not None or not ratings.implicit):
+        _check_something_to_find(problem)
+    return problem
+
+
+def _part(source: Any, test_source: Any, settings: Settings, progress: Progress) -> tuple[Ratings, Ratings | None]:
+    ratings, test = _read(source, test_source, settings)
     for part in filter(None, (ratings, test)):
         progress.say(repr(part))
     if settings.users:
@@ -67,21 +116,14 @@ def _problem(source: Any, settings: Settings, progress: Progress) -> Problem:
         progress.say(f"sampled {ratings.n_users:,} users with {len(ratings):,} {ratings.noun}s")
     if not (ratings.implicit or np.ptp(ratings.values)):
         raise BenchError(
-            f"every rating of {ratings.origin.name} is {ratings.mean:g}; for interactions say --columns USER,ITEM"
+            f"every rating of {ratings.origin.name} is {ratings.mean:g}; for interactions say --columns 1,2"
         )
-    protocol = settings.protocol(ratings.implicit, has_test=test is not None)
-    metric, cuts = settings.judging(ratings.implicit)
-    if settings.good is not None:
-        ratings = replace(ratings, good=settings.good)
-    problem = Problem(ratings.origin.name, ratings, test, protocol, metric, cuts)
-    if cuts and (settings.good is not None or not ratings.implicit):
-        _check_something_to_find(problem)
-    return problem
+    return (ratings if settings.good is None else replace(ratings, good=settings.good)), test
 
 
-def _read(source: Any, settings: Settings) -> tuple[Ratings, Ratings | None]:
-    if settings.test is not None:
-        return read_pair(source, settings.test, settings.reading)
+def _read(source: Any, test_source: Any, settings: Settings) -> tuple[Ratings, Ratings | None]:
+    if test_source is not None:
+        return read_pair(source, test_source, settings.reading)
     card = card_of(source)
     if card and card.test and not settings.chooses_a_split:
         return published_pair(card, settings.reading)

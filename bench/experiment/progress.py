@@ -4,17 +4,20 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from statistics import median
+from time import monotonic
 from typing import Any
 
 from bench.core.errors import counted, one_line, printable
 from bench.results.record import Record, SplitRecord
 
 _WIDEST_LABEL = 40
+_SECONDS_BETWEEN_LINES = 5
 
 
 class Progress:
-    def __init__(self, quiet: bool = False, print_tables: bool = False):
-        self.quiet, self.print_tables = quiet, print_tables
+    def __init__(self, quiet: bool = False, print_tables: bool = False, verbose: bool = False):
+        self.quiet, self.print_tables, self.verbose = quiet, print_tables, verbose
+        self.last_advance = monotonic()
         self.done = self.total = self.label_width = 0
         self.bar: Any = None
 
@@ -25,7 +28,7 @@ class Progress:
     @contextmanager
     def counting(self, jobs: int, labels: list[str]) -> Iterator[None]:
         self.total = jobs
-        self.label_width = min(_WIDEST_LABEL, max(map(len, labels)))
+        self.label_width = min(_WIDEST_LABEL, max(map(len, labels), default=0))
         if self.quiet or not sys.stderr.isatty():
             yield
             return
@@ -50,6 +53,17 @@ class Progress:
         if self.bar:
             self.bar.update(self.task, description=one_line(label), refresh=True)
 
+    def printed(self, label: str, line: str) -> None:
+        if self.verbose:
+            self.say(f"{label} | {line}")
+
+    def advanced(self, label: str, words: str) -> None:
+        if self.bar:
+            self.bar.update(self.task, description=one_line(f"{label}: {words}"))
+        elif self.verbose or monotonic() - self.last_advance > _SECONDS_BETWEEN_LINES or words.startswith("trial 1 "):
+            self.last_advance = monotonic()
+            self.say(f"{label}: {words}")
+
     def finished(self, record: Record, number: int, untracked: str) -> None:
         self.done += 1
         if self.bar:
@@ -58,6 +72,8 @@ class Progress:
             return
         job = record.jobs[number]
         parts = _figures(record, number) if job.status == "ok" else [f"{job.status}: {job.note}"]
+        if job.outside:
+            parts.append("made outside")
         if job.reused:
             parts.append("reused")
         if untracked:

@@ -8,12 +8,17 @@ from typing import Any
 import pandas as pd
 
 from bench.core.errors import unknown
+from bench.experiment.plan import FILE_NAME, Plan, as_toml, read_plan
+from bench.experiment.winner import Winner
+from bench.plugins.spec import Spec
 from bench.report import terminal
 from bench.report.formats import write_csv
 from bench.report.leaderboard import Leaderboard
+from bench.report.paper import PaperTable
 from bench.report.verdict import verdict
 from bench.results.accuracy import differences_table
 from bench.results.board import boards_of
+from bench.results.families import families_table
 from bench.results.files import as_document, predictions_table, read_record, write_record
 from bench.results.folder import RunFolder
 from bench.results.record import Record
@@ -22,8 +27,11 @@ from bench.results.record import Record
 class Results:
     """A finished run. Its tables are DataFrames, computed from the stored predictions."""
 
-    def __init__(self, record: Record, path: Path | None = None):
+    def __init__(
+        self, record: Record, path: Path | None = None, plan: Plan | None = None, specs: dict[str, Spec] | None = None
+    ):
         self.record, self.path = record, path
+        self.plan, self.specs = plan, specs or {}  # a run that was opened has these only in its folder
 
     @cached_property
     def leaderboards(self) -> list[Leaderboard]:
@@ -41,6 +49,37 @@ class Results:
     def differences(self) -> pd.DataFrame:
         """The paired difference of every two algorithms, by the main metric."""
         return pd.concat([differences_table(shown.board) for shown in self.leaderboards], ignore_index=True)
+
+    @property
+    def slices(self) -> pd.DataFrame:
+        """The main score among new, light and heavy users, and unseen, rare and popular items."""
+        return pd.concat([shown.slices for shown in self.leaderboards], ignore_index=True)
+
+    @property
+    def families(self) -> pd.DataFrame:
+        """The best SVD-family row against the best neighbourhood row, on each data set."""
+        return families_table([shown.board for shown in self.leaderboards])
+
+    def latex(self, against: str | None = None) -> str:
+        """One table across data sets and metrics. Its marks test against a row, by default the best."""
+        return PaperTable([shown.board for shown in self.leaderboards], against).latex()
+
+    def markdown(self, against: str | None = None) -> str:
+        return PaperTable([shown.board for shown in self.leaderboards], against).markdown()
+
+    @property
+    def best(self) -> Winner:
+        """The winner with its tuned parameters, for `bench.fit`."""
+        return self.winner()
+
+    def winner(self, data: str | None = None) -> Winner:
+        """On one of several data sets."""
+        return Winner.of([shown.board for shown in self.leaderboards], data, self.specs, self._plan)
+
+    def _plan(self) -> Plan | None:
+        if self.plan is None and self.path and (self.path / FILE_NAME).is_file():
+            self.plan = read_plan(self.path / FILE_NAME, for_winner=True)
+        return self.plan
 
     @property
     def verdict(self) -> str:
@@ -86,13 +125,17 @@ class Results:
             write_csv(self.accuracy, stage / "accuracy.csv")
             write_csv(self.timing, stage / "timing.csv")
             write_csv(self.differences, stage / "differences.csv")
-            self.write_report(stage)
-        self.path = folder.path
+            write_csv(self.slices, stage / "slices.csv")
+            write_csv(self.families, stage / "families.csv")
+            if plan := self._plan():
+                (stage / FILE_NAME).write_text(as_toml(plan, folder.path), "utf-8")
+            self.write_report(stage, folder.path)
+        self.path = folder.path.absolute() if self.plan and self.plan.command else folder.path
 
-    def write_report(self, folder: Path) -> None:
+    def write_report(self, folder: Path, run: Path, against: str | None = None) -> None:
         from bench.report.run_report import write_report
 
-        write_report(self.record.manifest, self.leaderboards, folder)
+        write_report(self.record.manifest, self.leaderboards, folder, run, against)
 
 
 def open_run(path: str | os.PathLike) -> Results:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from contextlib import chdir
 from typing import TYPE_CHECKING, Any
 
-from bench.experiment.settings import Settings
+from bench.experiment.plan import Plan, plan_of
 from bench.jobs import start_isolator
 
 if TYPE_CHECKING:
@@ -13,18 +14,20 @@ if TYPE_CHECKING:
 
 def run(*algorithms: Any, quiet: bool = False, **options: Any) -> Results:
     """Compare algorithms: names, paths, classes or instances, singly or in a list; with none, all of them.
+    An experiment file may take their place.
 
     The options are those of `bench run`, with `exclude` for `--except`: for instance
     `data=frame, split="random", top=10`. Nothing is written unless `out` names a folder.
     """
     wanted = [one for entry in algorithms for one in (entry if isinstance(entry, list | tuple) else [entry])]
-    return run_with(wanted, Settings.of({"all": not wanted, **options}), quiet=quiet)
+    is_empty = not wanted and options.get("predictions") is None
+    return run_plan(plan_of(wanted, {"all": True, **options} if is_empty else options), quiet=quiet)
 
 
-def run_with(wanted: list[Any], settings: Settings, quiet: bool = False, print_tables: bool = False) -> Results:
+def run_plan(plan: Plan, quiet: bool = False, print_tables: bool = False) -> Results:
     # Started first, so that its imports overlap with the ones here.
-    with start_isolator(settings.job_threads) as isolator:
+    with chdir(plan.folder), start_isolator(plan.settings.job_threads) as isolator:
         from bench.experiment.conduct import conduct
         from bench.experiment.progress import Progress
 
-        return conduct(wanted, settings, isolator, Progress(quiet, print_tables))
+        return conduct(plan, isolator, Progress(quiet, print_tables, plan.settings.verbose))

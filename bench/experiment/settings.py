@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 Seed = Annotated[int, Range(0, 2**31 - 1)]
 _SPLIT_OPTIONS = ("test_size", "given", "folds", "last", "at")
 _TOP_OF_INTERACTIONS = (10,)
+_OF_THIS_CALL = ("out", "fresh", "verbose")
+FILE_OPTIONS = ("data", "test", "predictions", "item_features", "user_features")
 _TOP_TAKES = "--top takes different whole numbers of at least 1, such as 10 or 10/20"
 _BYTE_UNITS = {"k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 
@@ -31,7 +33,9 @@ class Settings(ReadOptions):
     data: Any = option(
         None, "A data set's name, a file or a card; may be repeated. Default: jester-2k.", "DATA", repeatable=True
     )
-    test: Any = option(None, "Test ratings; --data is then all training.", "FILE")
+    test: Any = option(None, "Test ratings, one for each --data, which is then all training.", "FILE", repeatable=True)
+    pool: bool = option(False, "Treat the pairs of --data and --test as folds of one data set.")
+    predictions: Any = option(None, "Score predictions or lists that were made outside.", "FILE", repeatable=True)
     all: bool = option(False, "Every built-in algorithm and plug-in.")
     exclude: Sequence[str] = option((), "Leave these out.", "NAMES", name="--except", repeatable=True)
     users: Count | None = option(None, "Use a random sample of the users.", "N")
@@ -63,6 +67,7 @@ class Settings(ReadOptions):
     threads: Count | None = option(None, "Threads for each job. Default: the cores over --jobs.", "N")
     jobs: Count = option(1, "Jobs to run side by side. Default: 1.", "N")
     cluster: str | None = option(None, "Run on this Dask scheduler, which you must trust.", "ADDRESS")
+    verbose: bool = option(False, "Show what the algorithms print, and their tracebacks.")
     fresh: bool = option(False, "Reuse no finished job.")
     out: Any = option(None, "The folder to write. Default: a new one under results/.", "FOLDER")
 
@@ -82,8 +87,12 @@ class Settings(ReadOptions):
             require_extra("distributed", "cluster")
         if self.cluster and self.jobs > 1:
             raise BenchError("--jobs would do nothing, as a cluster runs one job on each worker")
-        if self.test is not None and len(self.sources) > 1:
-            raise BenchError("--test goes with one --data")
+        if self.tests and len(self.tests) != len(self.sources):
+            raise BenchError(
+                f"each --data needs its own --test, but there are {len(self.sources)} and {len(self.tests)}"
+            )
+        if self.pool and not self.tests:
+            raise BenchError("--pool takes pairs of --data and --test")
         if self.test is not None:
             self._refuse(("split", *_SPLIT_OPTIONS, "users"), "--test is the split")
         if (self.folds or 1) > 1:
@@ -100,6 +109,24 @@ class Settings(ReadOptions):
     def sources(self) -> list[Any]:
         """Of the ratings. None stands for the default."""
         return _listed(self.data) or [None]
+
+    @property
+    def tests(self) -> list[Any]:
+        return [] if self.test is None else _listed(self.test)
+
+    @property
+    def outside_files(self) -> list[Any]:
+        return [] if self.predictions is None else _listed(self.predictions)
+
+    def typed(self) -> dict[str, Any]:
+        """Those that differ from their defaults, and say what is run rather than how it is shown or kept."""
+        values = {field.name: getattr(self, field.name) for field in fields(self) if field.name not in _OF_THIS_CALL}
+        defaults = {field.name: field.default for field in fields(self)}
+        return {
+            name: value
+            for name, value in values.items()
+            if value is not None and not (isinstance(value, int | float | tuple) and value == defaults[name])
+        }
 
     @property
     def job_threads(self) -> int | None:
@@ -156,18 +183,16 @@ class Settings(ReadOptions):
         """The command line that makes the same run. Data in memory shows as a placeholder."""
         words = ["bench", "run", *algorithms]
         flags = flags_of(Settings)
-        for field in fields(self):
-            value = getattr(self, field.name)
-            is_default = value is None or value is False or (isinstance(value, int | float) and value == field.default)
-            if not is_default and field.name not in ("out", "fresh"):
-                words += _as_words(field.name, str(flags[field.name].name), value)
+        for name, value in self.typed().items():
+            if value is not False:
+                words += _as_words(name, str(flags[name].name), value)
         return shlex.join(words)
 
 
 def _as_words(name: str, flag: str, value: Any) -> list[str]:
     if value is True:
         return [flag]
-    if name in ("data", "test", "exclude", "item_features", "user_features"):
+    if name in (*FILE_OPTIONS, "exclude"):
         texts = [
             os.fspath(one) if isinstance(one, str | os.PathLike) else "RATINGS_IN_MEMORY" for one in _listed(value)
         ]

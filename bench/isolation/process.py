@@ -17,6 +17,7 @@ from bench.core.errors import one_line
 from bench.core.machine import RESTING_BLAS
 from bench.core.quotas import cores, free_memory
 from bench.core.storage import PACKAGE, cache_folder
+from bench.isolation.output import Listener, Output
 from bench.isolation.reads import Surroundings
 from bench.isolation.wire import HEADER, REASON_MARK, TOKEN_BYTES
 
@@ -29,7 +30,6 @@ _THREAD_VARIABLES = (
     "MKL_NUM_THREADS",
     "NUMBA_NUM_THREADS",
 )
-_OUTPUT_KEPT = 4096
 
 
 class Stopped(Exception):
@@ -73,12 +73,16 @@ class Isolator:
         )
         self.requests = cast(IO[bytes], self.supervisor.stdin)
         self.replies = cast(IO[bytes], self.supervisor.stdout)
-        self.output = bytearray()
-        self.listener = threading.Thread(target=_keep_tail, args=(self.supervisor.stderr, self.output), daemon=True)
-        self.listener.start()
+        self.output = Output(self.supervisor.stderr)
 
     def call(
-        self, function: Callable[..., Reply], arguments: tuple, timeout: float, memory: float | None = None
+        self,
+        function: Callable[..., Reply],
+        arguments: tuple,
+        timeout: float,
+        memory: float | None = None,
+        on_line: Listener | None = None,
+        on_progress: Listener | None = None,
     ) -> Reply:
         """When this returns or raises Stopped, no process that the call started is alive."""
         with self.lock:
@@ -86,7 +90,7 @@ class Isolator:
                 raise Stopped("the run has ended")
             if self.supervisor.poll() is not None:
                 self._start()
-        self.output.clear()
+        self.output.listen(on_line, on_progress)
         token = token_bytes(TOKEN_BYTES)
         with suppress(Exception):  # a damaged pickle raises nearly anything
             self.requests.write(HEADER.pack(timeout, memory or default_memory(), token))
@@ -94,12 +98,17 @@ class Isolator:
             self.requests.flush()
             reply = pickle.load(self.replies)
             if self.replies.read(TOKEN_BYTES) == token:
+                self.output.ended.wait(1)
                 return reply
         self._stop()
         raise Stopped(self._reason())
 
+    def printed(self) -> str:
+        """The end of what the last call printed."""
+        return self.output.text().partition(REASON_MARK.strip("\n"))[0]
+
     def _reason(self) -> str:
-        printed, marked, reason = self.output.decode(errors="replace").rpartition(REASON_MARK)
+        printed, marked, reason = self.output.text().rpartition(REASON_MARK.strip("\n"))
         if not marked:
             printed, reason = reason, ""
         reason = one_line(reason) or "its process was stopped"
@@ -115,7 +124,7 @@ class Isolator:
                             process.kill()
                 self.supervisor.terminate()
             self.supervisor.wait()
-            self.listener.join(1)
+            self.output.reader.join(1)
             for pipe in (self.requests, self.replies):
                 with suppress(OSError):
                     pipe.close()
@@ -129,10 +138,3 @@ class Isolator:
 
     def __exit__(self, *_: Any) -> None:
         self.close()
-
-
-def _keep_tail(stream: Any, tail: bytearray) -> None:
-    with stream:
-        while chunk := stream.read1(2**16):
-            tail += chunk
-            del tail[:-_OUTPUT_KEPT]

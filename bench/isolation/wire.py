@@ -12,3 +12,7 @@ TOKEN_BYTES = 16
 HEADER = struct.Struct(f"dd{TOKEN_BYTES}s")  # seconds, bytes of memory, token
 REASON_MARK = "\0"
 ANSWERED = 93  # an exit code; not 0, which is what a call's own os._exit would most likely say
+
+# Lines of a call's output that are meant for the caller.
+END_MARK = "\x1ebench: end"
+PROGRESS_MARK = "\x1ebench: progress "

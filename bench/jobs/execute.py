@@ -1,6 +1,7 @@
 """What happens inside a job's own process."""
 
 import sys
+import traceback
 from contextlib import suppress
 from time import perf_counter
 
@@ -32,10 +33,21 @@ def execute(job: Job, inputs: Inputs, limits: Limits, surroundings: Surroundings
     except MemoryError as error:
         return Outcome("failed", f"ran out of memory: {explain(error)}")
     except BaseException as error:
-        return Outcome("failed", explain(error))
+        reason = explain(error)
+        with suppress(Exception):  # the plug-in may have closed the stream
+            traceback.print_exception(error)
+        return Outcome("failed", reason)
     outcome.wall_s = perf_counter() - started
     outcome.reads = tracker.finish()
+    if not job.spec.source.is_built_in:
+        outcome.imported = _imported_versions()
     return outcome
+
+
+def _imported_versions() -> dict[str, str]:
+    names = sorted({name for name in sys.modules if "." not in name} - sys.stdlib_module_names)
+    versions = {name: getattr(sys.modules[name], "__version__", None) for name in names if not name.startswith("_")}
+    return {name: version for name, version in versions.items() if isinstance(version, str)}
 
 
 def _reason_to_skip(job: Job, inputs: Inputs, limits: Limits) -> Outcome | None:

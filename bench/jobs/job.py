@@ -112,6 +112,8 @@ class Outcome:
     hardware: Hardware | None = None
     reads: Reads = field(default_factory=Reads)
     reused: bool = False
+    output: str = ""  # the end of what it printed
+    imported: dict[str, str] = field(default_factory=dict)  # the versions of a plug-in's libraries
 
 
 def as_scored(answer: Answer, train_mean: float, scale: tuple[float, float]) -> Answer:

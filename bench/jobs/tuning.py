@@ -9,6 +9,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 
 from bench.core.errors import BenchError
 from bench.core.parameters import Range
+from bench.isolation.answer import tell_progress
 from bench.jobs.fitting import Question, fit_and_ask
 from bench.jobs.job import Validation, as_scored
 from bench.metrics.metric import Metric
@@ -55,6 +56,8 @@ def tune(spec: Spec, validation: Validation, question: Question, metric: Metric,
         except Exception as error:
             faults.append(explain(error))
             search.learn(math.inf)  # so that TPE steers away
+        best = f", best {metric.label} {metric.loss(min(loss for loss, _ in tried)):.4f}" if tried else ""
+        tell_progress(f"trial {number + 1} of {trials}{best}")
     if faults and all(values is defaults for _, values in tried):
         raise BenchError(f"no trial of its space could be fitted: {faults[-1]}")
     note = f"{len(faults)} of {trials} trials failed: {faults[0]}" if faults else ""

@@ -27,6 +27,7 @@ def blend_of(members: list[Spec], for_lists: bool) -> Spec:
     traits = Traits(
         predicts=all(one.predicts for one in each),
         ranker=any(one.ranker for one in each),
+        compares_items=any(one.compares_items for one in each),
         folds_in=all(one.folds_in for one in each),
         family=_family({one.family for one in each}),
     )
@@ -48,6 +49,9 @@ class BlendSource(Source):
     @property
     def is_built_in(self) -> bool:
         return all(member.source.is_built_in for member in self.members)
+
+    def checksums(self) -> dict[str, str]:
+        return {name: one for member in self.members for name, one in member.source.checksums().items()}
 
     def reseeded(self, seed: int) -> "BlendSource":
         return replace(self, members=tuple(member.reseeded(seed) for member in self.members))
@@ -91,6 +95,11 @@ class Blend(Algorithm):
     def fold_in(self, given: Ratings) -> None:
         for model in self.models:
             model.fold_in(given)
+
+    def item_similarities(self, items: np.ndarray, n_items: int) -> np.ndarray:
+        """The mean of those members' that have any."""
+        able = [model for member, model in zip(self.members, self.models, strict=True) if member.traits.compares_items]
+        return np.mean([_standardised(np.asarray(model.item_similarities(items, n_items))) for model in able], axis=0)
 
     def memory(self, train: Ratings) -> float:
         return sum(member.build(self.seed).memory(train) for member in self.members)

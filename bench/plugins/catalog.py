@@ -13,10 +13,11 @@ from bench.core.parameters import Parameter, parameters_of
 from bench.core.storage import shipped
 from bench.isolation.process import Isolator, Stopped
 from bench.plugins.explain import explain
+from bench.plugins.foreign import adapters
 from bench.plugins.source import AdapterSource, FileSource, ModuleSource, Source, class_of
 from bench.plugins.spec import Spec
 
-ALGORITHM_ENTRY_POINTS, ADAPTER_ENTRY_POINTS = "bench.algorithms", "bench.adapters"
+ALGORITHM_ENTRY_POINTS = "bench.algorithms"
 _LEAST_IMPORT_SECONDS, _MOST_IMPORT_SECONDS = 5.0, 60.0
 
 
@@ -65,13 +66,6 @@ class Catalog:
                 found[entry.name] = entry
         return found
 
-    @cached_property
-    def adapters(self) -> dict[str, str]:
-        """For each library whose classes run as `library.Class`, the `module:function` that adapts them."""
-        from importlib.metadata import entry_points
-
-        return {point.name: point.value for point in entry_points(group=ADAPTER_ENTRY_POINTS)}
-
     def find(self, name: str) -> Entry | None:
         return self.built_in.get(name) or self.entries.get(name)
 
@@ -84,7 +78,7 @@ class Catalog:
 
     def _is_reserved(self, name: str) -> bool:
         library, dot, _ = name.partition(".")
-        return re.split(r"[:+]", name)[0] in self.built_in or bool(dot and library in self.adapters)
+        return re.split(r"[:+]", name)[0] in self.built_in or bool(dot and library in adapters())
 
     def _describe(self, sources: list[Source]) -> list[Entry]:
         """All at once; or one at a time, if one of them takes its process down."""

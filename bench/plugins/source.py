@@ -2,6 +2,7 @@
 
 import inspect
 from dataclasses import dataclass
+from hashlib import sha256
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -11,6 +12,7 @@ from bench.core.algorithm import Algorithm, Traits, name_of
 from bench.core.errors import BenchError, one_line
 from bench.plugins import by_value
 from bench.plugins.files import PluginFiles
+from bench.plugins.foreign import wrapped
 
 
 class Source:
@@ -19,6 +21,10 @@ class Source:
     @property
     def is_built_in(self) -> bool:
         return self.location.startswith("bench.algorithms.")
+
+    def checksums(self) -> dict[str, str]:
+        """Of its files, by their names."""
+        return {}
 
     def reseeded(self, seed: int) -> "Source":
         """For a source that holds specs."""
@@ -49,6 +55,9 @@ class FileSource(Source):
     def of(cls, path: Path) -> Self:
         return cls(str(path.resolve()), PluginFiles.of(path.resolve()))
 
+    def checksums(self) -> dict[str, str]:
+        return {name: sha256(text).hexdigest() for name, text in self.files.texts.items()}
+
     def load(self) -> dict[str, Any]:
         return _algorithms_in(self.files.run())
 
@@ -61,7 +70,15 @@ class AdapterSource(Source):
     adapter: str
 
     def load(self) -> dict[str, Any]:
-        return {self.location: _imported(self.adapter)(self.location)}
+        try:
+            return {self.location: _imported(self.adapter)(self.location)}
+        except ModuleNotFoundError as error:
+            library = self.location.partition(".")[0]
+            if (error.name or "").partition(".")[0] != library:
+                raise
+            raise BenchError(
+                f'{self.location} needs {library}: run pip install ".[{library}]" in the bench source folder'
+            ) from None
 
 
 @dataclass(frozen=True)
@@ -81,6 +98,10 @@ class ObjectSource(Source):
 
     def load(self) -> dict[str, Any]:
         algorithm = by_value.loads(self.pickled)
+        if not issubclass(class_of(algorithm), Algorithm):
+            name = class_of(algorithm).__name__
+            if (algorithm := wrapped(algorithm)) is None:
+                raise BenchError(f"{name} is of a kind that its library's adapter cannot run")
         (name,) = _complete([class_of(algorithm)])
         return {name: algorithm}
 
@@ -97,9 +118,14 @@ def _imported(reference: str) -> Any:
 
 def _algorithms_in(module: ModuleType) -> dict[str, Any]:
     """The public algorithms that a module, or a package's submodule, defines."""
-    classes = [member for member in vars(module).values() if isinstance(member, type) and issubclass(member, Algorithm)]
-    own = [cls for cls in dict.fromkeys(classes) if f"{cls.__module__}.".startswith(f"{module.__name__}.")]
-    return _complete([cls for cls in own if not cls.__name__.startswith("_")])
+    classes = dict.fromkeys(member for member in vars(module).values() if isinstance(member, type))
+    own = [
+        cls
+        for cls in classes
+        if f"{cls.__module__}.".startswith(f"{module.__name__}.") and not cls.__name__.startswith("_")
+    ]
+    # Beside an algorithm of ours, another library's class is only its helper.
+    return _complete([cls for cls in own if issubclass(cls, Algorithm)] or list(filter(None, map(wrapped, own))))
 
 
 def _complete(classes: list[type[Algorithm]]) -> dict[str, Any]:

@@ -24,7 +24,7 @@ def searchable(spec: Spec) -> dict[str, Dimension]:
     model = spec.build(seed=0)
     parameters = parameters_of(type(model))
     space = {}
-    for name, declared in model.space.items():
+    for name, declared in (model.space if spec.space is None else spec.space).items():
         if name not in parameters:
             raise unknown("parameter in space", name, parameters)
         if name in spec.parameters:
@@ -54,7 +54,8 @@ def _range(parameter: Parameter, declared: Range) -> Range:
     if declared.log and declared.low <= 0:
         raise BenchError("a Range with log=True must start above 0")
     types = parameter.allowed.types
-    if int in types and float not in types:
+    is_whole = int in types and (float not in types or all(isinstance(end, int) for end in ends))
+    if is_whole:
         declared = WholeRange(math.ceil(declared.low), math.floor(declared.high), declared.log)
         if declared.low > declared.high:
             raise BenchError("its Range holds no whole number")

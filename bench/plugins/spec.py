@@ -27,6 +27,7 @@ class Spec:
     parameters: dict[str, Any] = field(default_factory=dict)  # those that were set
     swept: tuple[str, ...] = ()  # those that were typed as a grid
     error: str = ""  # why it cannot run
+    space: dict[str, Any] | None = None  # in place of the algorithm's own
 
     @property
     def recipe_of(self) -> str:

@@ -24,8 +24,11 @@ def shown(table: pd.DataFrame) -> pd.DataFrame:
     for name, label, write in figures:
         if table[[f"old_{name}", f"new_{name}"]].isna().all(axis=None):
             continue
-        columns[f"Old {label}"] = table[f"old_{name}"].map(write)
-        columns[f"New {label}"] = table[f"new_{name}"].map(write)
+        if name == "predict_s" and table["new_rank_s"].notna().any():
+            continue
+        columns[f"{label}, old > new"] = (
+            table[f"old_{name}"].map(write) + " > " + table[f"new_{name}"].map(write)
+        ).replace(" > ", "")
     columns["Verdict"] = table["regression"].map({True: "REGRESSION: ", False: ""}) + table["note"]
     return pd.DataFrame(columns)
 
@@ -59,4 +62,4 @@ def write_history(records: dict[str, Record], table: pd.DataFrame, folder: Path)
 
 def _seconds_like(board: Board, last: Board) -> dict[str, float]:
     usual = {condition for label in last.finished for condition in conditions(last, label)}
-    return {label: seconds_to_answer(board, label) for label in board.finished if conditions(board, label) <= usual}
+    return {label: seconds_to_answer(board, label) for label in board.timed if conditions(board, label) <= usual}

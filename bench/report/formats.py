@@ -1,14 +1,18 @@
 """One table as CSV, plain text, Markdown, HTML or LaTeX. In each, a user's text stays text."""
 
 import re
+import textwrap
 from html import escape
 from pathlib import Path
+from typing import IO
 
 import pandas as pd
 
 from bench.core.errors import printable
 
-_NUMBER = re.compile(r"[-+<]?[\d.,]*(%|e-\d+)?")
+_NUMBER = re.compile(r"[-+<]?[\d.,]*(%|e[-+]\d+)?")
+_FORMULA = re.compile(r"(?!-\d+$)(\s*[=+@-]|[\t\r])")
+_WIDTH = 100  # of a terminal
 _LONG_CELL = 30  # characters, past which a page may wrap a column
 _LATEX = {
     **{c: "\\" + c for c in "&%$#_{}"},
@@ -17,15 +21,16 @@ _LATEX = {
 }
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
+def write_csv(table: pd.DataFrame, target: Path | IO[str], exact: bool = False, header: bool = True) -> None:
     """A spreadsheet would run text that starts like a formula, so such text gets a leading apostrophe."""
     texts = table.select_dtypes(exclude=["number", "bool"]).columns
-    guarded = table.assign(**{name: table[name].map(_guard) for name in texts})
-    guarded.to_csv(path, index=False, float_format="%.10g", lineterminator="\n")
+    guarded = table.assign(**{name: _guarded(table[name]) for name in texts})
+    guarded.to_csv(target, index=False, header=header, float_format=None if exact else "%.10g", lineterminator="\n")
 
 
-def _guard(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+@-]|[\t\r]", cell) else cell
+def _guarded(column: pd.Series) -> pd.Series:
+    risky = [cell for cell in column.unique() if isinstance(cell, str) and _FORMULA.match(cell)]
+    return column.mask(column.isin(risky), "'" + column.astype(str)) if risky else column
 
 
 def _cells(table: pd.DataFrame) -> list[list[str]]:
@@ -39,11 +44,28 @@ def _are_numeric(table: pd.DataFrame) -> list[bool]:
 
 
 def plain(table: pd.DataFrame) -> str:
-    columns = []
-    for cells, is_numeric in zip(zip(*_cells(table), strict=True), _are_numeric(table), strict=True):
-        width = max(map(len, cells))
-        columns.append([cell.rjust(width) if is_numeric else cell.ljust(width) for cell in cells])
-    return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+    """To fit a terminal, a long last cell is wrapped, and a long first cell gets a line of its own."""
+    rows, are_numeric = _cells(table), _are_numeric(table)
+    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
+    for column, least in ((-1, 30), (0, 12)):
+        excess = sum(widths) + 2 * (len(widths) - 1) - _WIDTH
+        if excess > 0 and not are_numeric[column]:
+            widths[column] = min(widths[column], max(least, widths[column] - excess))
+    indent = " " * (sum(widths[:-1]) + 2 * (len(widths) - 1))
+    lines = []
+    for row in rows:
+        if len(row[0]) > widths[0] and len(row) > 1:
+            lines.append(row[0])
+            row[0] = ""
+        row[-1], *rest = textwrap.wrap(row[-1], max(1, widths[-1]), break_long_words=False, break_on_hyphens=False) or [
+            ""
+        ]
+        cells = (
+            cell.rjust(w) if is_numeric else cell.ljust(w)
+            for cell, w, is_numeric in zip(row, widths, are_numeric, strict=True)
+        )
+        lines += ["  ".join(cells).rstrip(), *(indent + line for line in rest)]
+    return "\n".join(lines)
 
 
 def markdown_text(text: str) -> str:
@@ -84,4 +106,8 @@ def latex(table: pd.DataFrame) -> str:
 
 
 def _latex_row(row: list[str]) -> str:
-    return " & ".join(cell.translate(str.maketrans(_LATEX)) for cell in row) + r" \\"
+    return " & ".join(latex_text(cell) for cell in row) + r" \\"
+
+
+def latex_text(text: str) -> str:
+    return printable(text).translate(str.maketrans(_LATEX))

@@ -12,6 +12,7 @@ from bench.metrics.rating_errors import RMSE
 from bench.report.numbers import p_value, rounded, seconds
 from bench.results.accuracy import accuracy_table
 from bench.results.board import Board
+from bench.results.slices import slices_table
 from bench.results.timing import timing_table
 
 _BRIEF = ("rmse", "mae", "ndcg", "recall")
@@ -40,6 +41,14 @@ class Leaderboard:
     @cached_property
     def timing(self) -> pd.DataFrame:
         return timing_table(self.board)
+
+    @cached_property
+    def slices(self) -> pd.DataFrame:
+        return slices_table(self.board)
+
+    def written(self, metric: Metric | None = None, fewer: int = 0) -> Callable[[Any], str]:
+        """Writes a score with enough digits for its scale."""
+        return partial(rounded, pattern=f".{max(0, self.board.decimals(metric) - fewer)}f")
 
     def standings(self, brief: bool = False) -> pd.DataFrame:
         """The main metric and those like it. A brief one has only a few, and adds the times."""
@@ -88,10 +97,10 @@ class Leaderboard:
         return pd.DataFrame({"Algorithm": table["algorithm"], **self._columns(table, metrics)})
 
     def _scores(self, table: pd.DataFrame, lead: Metric, brief: bool) -> dict[str, Any]:
-        digits = partial(rounded, pattern=".3f" if lead.needs == "predictions" else ".4f")
+        digits = self.written(lead, fewer=int(lead.needs == "predictions"))
         columns = {
             "Algorithm": table["algorithm"],
-            heading(self.board, lead): table[lead.name].map(rounded),
+            heading(self.board, lead): table[lead.name].map(self.written(lead)),
             "95% interval": _spans(table[f"{lead.name}_low"], table[f"{lead.name}_high"], digits),
         }
         alike = [metric for metric in self.board.metrics if metric.needs == lead.needs and not metric.cut]
@@ -99,12 +108,7 @@ class Leaderboard:
         return columns | self._columns(table, others)
 
     def _columns(self, table: pd.DataFrame, metrics: list[Metric]) -> dict[str, Any]:
-        return {
-            heading(self.board, metric): table[metric.name].map(
-                partial(rounded, pattern=".4f" if metric.judges else ".4g")
-            )
-            for metric in metrics
-        }
+        return {heading(self.board, metric): table[metric.name].map(self.written(metric)) for metric in metrics}
 
     def gaps(self) -> pd.DataFrame:
         """Each row against the best."""
@@ -112,13 +116,27 @@ class Leaderboard:
         table = self.accuracy.dropna(subset="standing").iloc[1:]
         columns = {
             "Algorithm": table["algorithm"],
-            f"{heading(self.board, metric)} less the best": table[f"delta_{metric.name}"].map(rounded),
-            "95% interval": _spans(table["delta_low"], table["delta_high"], rounded),
+            f"{heading(self.board, metric)} less the best": table[f"delta_{metric.name}"].map(self.written()),
+            "95% interval": _spans(table["delta_low"], table["delta_high"], self.written()),
             "p (Holm)": table["p_holm"].map(p_value),
             "Seeds": table["seeds"],
-            "Spread over seeds": table["seed_sd"].map(rounded),
+            "Spread over seeds": table["seed_sd"].map(self.written()),
         }
         return pd.DataFrame(columns)
+
+    def by_slice(self, labels: list[str]) -> pd.DataFrame:
+        table = self.slices.drop_duplicates("slice").set_index("slice")
+        columns = {"Slice": table.index, "With": table["definition"], "Hidden": table["n"].map("{:,}".format)}
+        scores = self.slices.pivot(index="slice", columns="algorithm", values="score").reindex(table.index)
+        return pd.DataFrame(columns | {label: scores[label].map(self.written()) for label in labels})
+
+    def changes_of_winner(self) -> str:
+        ahead = self.slices[self.slices["beats_overall_best"]].sort_values("score", key=self.board.metric.loss)
+        best = self.board.ranked[0]
+        if not len(ahead):
+            return f"No row is significantly ahead of {best} in any slice."
+        places = (f"{row.algorithm} on {row.slice}" for row in ahead.drop_duplicates("slice").itertuples())
+        return f"The winner changes. Significantly ahead of {best}: {'; '.join(places)}."
 
     def times(self) -> pd.DataFrame:
         table = self.timing.dropna(subset="fit_s")

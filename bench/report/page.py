@@ -36,6 +36,7 @@ class Page:
         self.html: list[str] = []
         self.markdown: list[str] = []
         self.plots: dict[str, bytes] = {}
+        self.documents: dict[str, bytes] = {}  # the same plots as PDF
         self.heading(title, 1)
 
     def _add(self, html: str, markdown: str) -> None:
@@ -58,9 +59,16 @@ class Page:
         self._add(formats.html(table), formats.markdown(table))
 
     def plot(self, name: str, figure: Figure, description: str) -> None:
+        from matplotlib import rc_context
+
         image, path = BytesIO(), f"plots/{len(self.plots) + 1}-{name}.png"
         figure.savefig(image, format="png", dpi=_DPI, metadata={"Software": None})
         self.plots[path] = image.getvalue()
+        figure.set_layout_engine("none")  # it is laid out now
+        document = BytesIO()
+        with rc_context({"pdf.fonttype": 42}):  # publishers refuse Type 3 fonts
+            figure.savefig(document, format="pdf", metadata={"Creator": None, "Producer": None, "CreationDate": None})
+        self.documents[path.removesuffix(".png") + ".pdf"] = document.getvalue()
         source = f"data:image/png;base64,{b64encode(self.plots[path]).decode()}"
         self._add(
             f'<p><img alt="{escape(description)}" src="{source}"></p>',
@@ -74,6 +82,6 @@ class Page:
         page = f'<!doctype html>\n<html lang="en"><head>{head}</head><body>\n{body}\n</body></html>\n'
         (folder / "report.html").write_text(page, "utf-8")
         (folder / "report.md").write_text("\n\n".join(self.markdown) + "\n", "utf-8")
-        for path, image in self.plots.items():
+        for path, image in (self.plots | self.documents).items():
             (folder / path).parent.mkdir(exist_ok=True)
             (folder / path).write_bytes(image)

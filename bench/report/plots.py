@@ -65,8 +65,10 @@ def histogram(panel: Axes, values: np.ndarray, title: str, label: str, span: Any
         log_x(panel)
 
 
-def lines(panels: Mapping[str, pd.DataFrame], y_label: str, log_y: bool = False) -> Figure:
-    """For each x label, a panel with a line for each column of its table."""
+def lines(
+    panels: Mapping[str, pd.DataFrame], y_label: str, log_y: bool = False, are_ordered: bool = True, title: str = ""
+) -> Figure:
+    """For each x label, a panel with a line for each column of its table. Categories get no lines between them."""
     whole, axes = figure(1, len(panels), height=4)
     names = list(dict.fromkeys(name for table in panels.values() for name in table.columns))[:_MOST_LINES]
     handles = {}
@@ -74,11 +76,14 @@ def lines(panels: Mapping[str, pd.DataFrame], y_label: str, log_y: bool = False)
         for n, name in enumerate(names):
             if name in table:
                 style: Any = {"color": _COLOURS[n % 7], "marker": _MARKERS[n % 5], "linestyle": "--" if n >= 7 else "-"}
-                (handles[name],) = panel.plot(np.arange(len(table)), table[name].to_numpy(float), markersize=4, **style)
+                style |= {} if are_ordered else {"linestyle": ""}
+                (handles[name],) = panel.plot(
+                    np.arange(len(table)), table[name].to_numpy(float), markersize=4 if are_ordered else 7, **style
+                )
         ticks = [literal(str(tick)) for tick in table.index]
         slanted: Any = {"rotation": 30, "ha": "right"} if sum(map(len, ticks)) > 60 / len(panels) - 8 else {}
         panel.set_xticks(range(len(table)), ticks, fontsize=8, **slanted)
-        panel.set(xlabel=literal(x_label), ylabel=y_label, yscale="log" if log_y else "linear")
+        panel.set(xlabel=literal(x_label), ylabel=y_label, yscale="log" if log_y else "linear", title=literal(title))
     whole.legend(handles.values(), map(literal, handles), loc="outside right upper", frameon=False, fontsize=8)
     return whole
 

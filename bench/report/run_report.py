@@ -1,25 +1,39 @@
 """The report of a run."""
 
+import shlex
 from collections import defaultdict
 from pathlib import Path
 
 import pandas as pd
 
-from bench.metrics.rating_errors import RMSE
+from bench.data.readers.cells import number_in
 from bench.report import formats, plots
+from bench.report.families import families_figure, families_shown
 from bench.report.leaderboard import Leaderboard, heading, title
 from bench.report.page import Page
-from bench.report.score_plot import score_and_time
+from bench.report.paper import PaperTable
+from bench.report.score_plot import by_slice, paired_differences, score_and_time
 from bench.report.verdict import verdict
 from bench.results.board import Board
-from bench.results.breakdown import breakdowns
+from bench.results.families import families_table
 from bench.results.record import Manifest
 
+_MOST_NAMED, _MOST_SLICED = 3, 5
 
-def write_report(manifest: Manifest, leaderboards: list[Leaderboard], folder: Path) -> None:
+
+def write_report(
+    manifest: Manifest, leaderboards: list[Leaderboard], folder: Path, run: Path, against: str | None = None
+) -> None:
     boards = [shown.board for shown in leaderboards]
-    task = "Top-N lists" if boards[0].metric.needs == "lists" else "Rating prediction"
-    page = Page(f"{task} on " + ", ".join(data.name for data in manifest.data))
+    paper = PaperTable(boards, against)
+    tasks = dict.fromkeys("top-N lists" if board.metric.needs == "lists" else "rating prediction" for board in boards)
+    names = [data.name for data in manifest.data]
+    subject = ", ".join(names) if len(names) <= _MOST_NAMED else f"{len(names)} data sets"
+    task = " and ".join(tasks)
+    page = Page(f"{task[0].upper()}{task[1:]} on {subject}")
+    if len(families := families_table(boards)) > 1:
+        page.plot("families", families_figure(families), "SVD's lead over neighbours on each data set")
+        page.table(families_shown(families))
     for board in boards:
         page.lead(verdict(board))
     protocols = "; ".join(dict.fromkeys(board.protocol.description for board in boards))
@@ -29,8 +43,11 @@ def write_report(manifest: Manifest, leaderboards: list[Leaderboard], folder: Pa
     for shown in leaderboards:
         _leaderboard(page, shown)
     _provenance(page, manifest)
+    _next_step(page, boards, run)
     page.write(folder)
     (folder / "tables.tex").write_text(latex(leaderboards), "utf-8")
+    (folder / "paper.tex").write_text(paper.latex(), "utf-8")
+    (folder / "paper.md").write_text(paper.markdown(), "utf-8")
 
 
 def latex(leaderboards: list[Leaderboard]) -> str:
@@ -60,17 +77,30 @@ def _leaderboard(page: Page, shown: Leaderboard) -> None:
             "same users. A difference's interval allows for other users and for other seeds. The p-values are "
             "Holm-corrected over all pairs."
         )
+        page.plot("differences", paired_differences(shown), f"Each row's {metric} less that of the best")
         page.table(shown.gaps())
     if board.data.top and board.finished:
         _lists(page, shown)
-    if board.finished:
+    if board.timed:
         page.heading("Time and memory", 3)
         page.table(shown.times())
-    if board.rows_with(RMSE):
-        page.heading("Error by user activity and item popularity", 3)
-        page.plot("breakdown", plots.lines(breakdowns(board), "RMSE"), "RMSE by user activity and by item popularity")
+    if len(shown.slices):
+        _slices(page, shown)
     _parameter_sweeps(page, board)
     _exclusions(page, shown)
+
+
+def _slices(page: Page, shown: Leaderboard) -> None:
+    """The best row, those that beat it anywhere, and then the best of each family."""
+    board, table = shown.board, shown.slices
+    ahead = table[table["beats_overall_best"]].sort_values("score", key=board.metric.loss).drop_duplicates("slice")
+    of_families = {board.family(label): label for label in reversed(board.ranked)}.values()
+    chosen = list(dict.fromkeys([board.ranked[0], *ahead["algorithm"], *of_families, *board.ranked[:3]]))[:_MOST_SLICED]
+    labels = [label for label in board.ranked if label in chosen]
+    page.heading("By user activity and item popularity", 3)
+    page.say(f"{shown.changes_of_winner()} slices.csv has every row, with intervals.")
+    page.plot("slices", by_slice(shown, labels), f"{heading(board, board.metric)} in each slice")
+    page.table(shown.by_slice(labels))
 
 
 def _lists(page: Page, shown: Leaderboard) -> None:
@@ -97,7 +127,7 @@ def _given_sweep(page: Page, boards: list[Board]) -> None:
     if len(boards) > 1 and not table.empty:
         metric = heading(boards[0], boards[0].metric)
         page.heading(f"Sweep: ratings given, on {boards[0].data.name}")
-        figure = plots.lines({"given (negative: all but)": table}, metric)
+        figure = plots.lines({"given (negative: all but)": table}, metric, title=boards[0].data.name)
         page.plot("given", figure, f"{metric} against the ratings given")
 
 
@@ -113,9 +143,11 @@ def _parameter_sweeps(page: Page, board: Board) -> None:
         page.heading(f"Sweep: {swept}", 3)
         page.say("Every row of a grid is shown. Its best was picked on the hidden ratings; --tune picks fairly.")
         values = list(dict.fromkeys(value for line in lines.values() for value in line))
-        page.plot(
-            "sweep", plots.lines({swept: pd.DataFrame(lines).reindex(values)}, metric), f"{metric} against {swept}"
+        are_numbers = all(number_in(value) is not None for value in values)
+        figure = plots.lines(
+            {swept: pd.DataFrame(lines).reindex(values)}, metric, are_ordered=are_numbers, title=title(board)
         )
+        page.plot("sweep", figure, f"{metric} against {swept}")
 
 
 def _label_without(parameter: str, label: str) -> str:
@@ -151,6 +183,21 @@ def _provenance(page: Page, manifest: Manifest) -> None:
     page.code(manifest.command)
     for data in manifest.data:
         page.say(f"{data.summary}. Checksum {data.checksum[:16]}.")
+    if manifest.git_commit:
+        page.say(f"Git commit {manifest.git_commit}.")
     for machine in dict.fromkeys(job.hardware for job in manifest.jobs if job.hardware):
         page.say(f"Timed on {machine}.")
     page.say(", ".join(f"{name} {version}" for name, version in manifest.versions.items()) + ".")
+
+
+def _next_step(page: Page, boards: list[Board], run: Path) -> None:
+    usable = {board.data.name: board for board in boards if board.ranked and board.ranked[0] in board.timed}
+    if usable:
+        page.heading("Use the winner")
+    for name, board in usable.items():
+        words = ["bench", "recommend", "--from", str(run), *(["--data", name] if len(usable) > 1 else [])]
+        if board.metric.needs == "lists":
+            page.code(shlex.join([*words, "--top", str(board.data.top), "--out", "lists.csv"]))
+        else:
+            page.say("It was judged on rating error. To choose a model for lists, run with --top 10.")
+            page.code(shlex.join([*words, "--pairs", "pairs.csv", "--out", "predictions.csv"]))

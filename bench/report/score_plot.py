@@ -1,11 +1,11 @@
-"""The main figure of a leaderboard: each row's score with its interval, and its score against its time."""
+"""The figures of a leaderboard."""
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bench.report import plots
-from bench.report.leaderboard import Leaderboard, heading
+from bench.report.leaderboard import Leaderboard, heading, title
 from bench.results.board import Board
 from bench.results.timing import seconds_to_answer
 
@@ -20,6 +20,7 @@ def score_and_time(shown: Leaderboard) -> Figure:
     scores = table[metric.name].to_numpy()
     plots.dots(left, names, scores, table[f"{metric.name}_low"], table[f"{metric.name}_high"], colours)
     left.set(xlabel=f"{heading(board, metric)} with its 95% interval", title="Score")
+    figure.suptitle(plots.literal(title(board)))
     _against_time(right, board, scores, colours)
     plots.family_legend(figure, table["family"])
     return figure
@@ -27,15 +28,58 @@ def score_and_time(shown: Leaderboard) -> Figure:
 
 def _against_time(panel: Axes, board: Board, scores: np.ndarray, colours: list[str]) -> None:
     seconds = np.array([seconds_to_answer(board, label) for label in board.ranked]).clip(1e-5)
-    front = pareto_front(seconds, board.metric.loss(scores))
+    timed = np.flatnonzero(np.isfinite(seconds))
+    if not len(timed):
+        panel.set_visible(False)
+        return
+    front = timed[pareto_front(seconds[timed], board.metric.loss(scores[timed]))]
     panel.step(seconds[front], scores[front], where="post", color="#333333", linewidth=1, label="Pareto front")
     panel.scatter(seconds, scores, s=130, c=colours, edgecolors="white", zorder=3)
-    for place, point in enumerate(zip(seconds, scores, strict=True), 1):
+    for place, point in zip(timed + 1, zip(seconds[timed], scores[timed], strict=True), strict=True):
         panel.annotate(str(place), point, ha="center", va="center_baseline", color="white", fontsize=7, zorder=4)
     asking = "rank" if board.metric.needs == "lists" else "predict"
     panel.set(xlabel=f"seconds to fit and {asking}", ylabel=heading(board, board.metric), title="Score against time")
     plots.log_x(panel)
     panel.legend(frameon=False)
+
+
+def paired_differences(shown: Leaderboard) -> Figure:
+    """Rows far behind would squeeze the close ones, which are the question, so those get a panel of their own."""
+    board = shown.board
+    table = shown.accuracy.dropna(subset="standing").iloc[1:]
+    gaps = table[f"delta_{board.metric.name}"]
+    is_close = gaps.abs() <= max(3 * gaps.abs().min(), 3 * (table["delta_high"] - table["delta_low"]).min())
+    parts = [part for part in (table[is_close], table[~is_close]) if len(part)]
+    heights = [len(part) + 1 for part in parts]
+    figure, panels = plots.figure(
+        len(parts), height=(1.6 + 0.26 * min(60, sum(heights))) / len(parts), height_ratios=heights
+    )
+    for panel, part in zip(panels, parts, strict=True):
+        colours = [plots.FAMILY_COLOURS[family] for family in part["family"]]
+        plots.dots(panel, list(part["algorithm"]), gaps[part.index], part["delta_low"], part["delta_high"], colours)
+        panel.axvline(0, color="#333333", linewidth=1)
+    panels[0].set_title(plots.literal(title(board)))
+    panels[-1].set_xlabel(
+        f"{heading(board, board.metric)} less that of {plots.literal(board.ranked[0])}, with its 95% interval"
+    )
+    plots.family_legend(figure, table["family"])
+    return figure
+
+
+def by_slice(shown: Leaderboard, labels: list[str]) -> Figure:
+    board, names = shown.board, list(shown.slices["slice"].unique())
+    figure, (panel,) = plots.figure(height=3.8)
+    for number, label in enumerate(labels):
+        rows = shown.slices[shown.slices["algorithm"] == label]
+        places = np.arange(len(names)) + 0.6 * (number + 0.5) / len(labels) - 0.3
+        colour = plots.FAMILY_COLOURS[board.family(label)]
+        panel.vlines(places, rows["low"], rows["high"], colors=colour, alpha=0.6)
+        panel.scatter(places, rows["score"], c=colour, marker="os^Dv"[number], label=plots.literal(label), zorder=3)
+    panel.set_xticks(range(len(names)), names)
+    panel.grid(False, axis="x")
+    panel.set(ylabel=f"{heading(board, board.metric)} with its 95% interval", title=plots.literal(title(board)))
+    figure.legend(loc="outside right upper", frameon=False, fontsize=8)
+    return figure
 
 
 def pareto_front(seconds: np.ndarray, losses: np.ndarray) -> np.ndarray:

@@ -4,10 +4,13 @@ from html import escape
 
 import pandas as pd
 
+from bench.core.errors import printable
 from bench.plugins.blend import WEIGHTS
 from bench.report import formats
-from bench.report.leaderboard import Leaderboard
+from bench.report.families import families_shown
+from bench.report.leaderboard import Leaderboard, title
 from bench.report.verdict import verdict
+from bench.results.families import families_table
 
 _PRESSING_FACTS = {WEIGHTS, "approximate"}
 
@@ -15,13 +18,17 @@ _PRESSING_FACTS = {WEIGHTS, "approximate"}
 def summary(leaderboards: list[Leaderboard]) -> str:
     parts = []
     for shown in leaderboards:
-        parts.append(f"{formats.plain(shown.standings(brief=True))}\n{shown.footnote()}".rstrip())
+        parts.append(
+            f"{printable(title(shown.board))}\n{formats.plain(shown.standings(brief=True))}\n{shown.footnote()}".rstrip()
+        )
         parts += [
             formats.plain(table)
             for table in (shown.other_cuts(), shown.other_scores(brief=True), _pressing_notes(shown))
             if len(table)
         ]
         parts.append(verdict(shown.board))
+    if len(families := families_table([shown.board for shown in leaderboards])) > 1:
+        parts.append(formats.plain(families_shown(families, brief=True)))
     return "\n\n".join(parts)
 
 

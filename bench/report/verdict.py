@@ -2,12 +2,18 @@
 
 import numpy as np
 
-from bench.metrics.statistics import LEVEL
 from bench.report.leaderboard import heading, title
-from bench.results.board import TIE_MARGIN, Board
+from bench.results.board import Board
+from bench.results.families import winner
 from bench.results.timing import seconds_to_answer
 from bench.splits.given import most_ratings_unscored
 
+_ANSWERS = {
+    "svd": "SVD beats neighbours here",
+    "neighbours": "Neighbours beat SVD here",
+    "level": "SVD and neighbours are level here",
+    "unclear": "SVD and neighbours cannot be told apart here",
+}
 _MOST_NAMES = 4
 # Where more of the test users than this share go unscored, the verdict says whom it is about.
 _MANY_UNSCORED = 0.1
@@ -18,7 +24,7 @@ def verdict(board: Board) -> str:
         return f"On {title(board)}, no algorithm finished."
     if not board.ranked:
         return f"On {title(board)}, no algorithm has a score by {heading(board, board.metric)}."
-    sentences = (_winner, _families, _unclear_rows, _untried_seeds, _untuned_rows, _unscored_users)
+    sentences = (_winner, _families, _unclear_rows, _untried_seeds, _untuned_rows, _outside_rows, _unscored_users)
     return " ".join(filter(None, (sentence(board) for sentence in sentences)))
 
 
@@ -26,15 +32,16 @@ def _winner(board: Board) -> str:
     best, *others = board.ranked
     metric, score = heading(board, board.metric), board.score(best)
     if not others:
-        return f"On {title(board)}, the {metric} of {best} is {score:.4f}."
+        return f"On {title(board)}, the {metric} of {best} is {score:.{board.decimals()}f}."
     extreme, side = ("lowest", "below") if board.metric.lower_is_better else ("highest", "above")
-    start = f"On {title(board)}, {best} has the {extreme} {metric}, {score:.4f}"
+    start = f"On {title(board)}, {best} has the {extreme} {metric}, {score:.{board.decimals()}f}"
     if rivals := [label for label in others if board.standing(label) != "worse"]:
         return f"{start}, but cannot be told from {_names(rivals)} at the 5% level."
     second = others[0]
     lead = board.behind_best(second).value
     share = lead / max(score, board.score(second))
-    return f"{start}, significantly {side} every other row; it leads {second} by {lead:.4f} ({share:.1%})."
+    margin = f"{lead:.{board.decimals()}f} ({share:.1%})"
+    return f"{start}, significantly {side} every other row; it leads {second} by {margin}."
 
 
 def _families(board: Board) -> str:
@@ -44,21 +51,19 @@ def _families(board: Board) -> str:
     better, worse = board.champions
     gap, score = board.behind(worse, better), board.score(better)
     first, second = (_champion(board, label) for label in board.champions)
-    size = f"{gap.value:.4f}"
+    places = board.decimals()
+    size = f"{gap.value:.{places}f}"
     if score and np.isfinite(gap.low):
-        size += f" ({gap.value / max(score, board.score(worse)):.1%}; 95% interval {gap.low:.4f} to {gap.high:.4f})"
-    if gap.p < LEVEL:
-        answer = "SVD beats neighbours here" if board.family(better) == "svd" else "Neighbours beat SVD here"
-    elif gap.high <= TIE_MARGIN * score:
-        answer = "SVD and neighbours are level here"
-    else:
-        answer = "SVD and neighbours cannot be told apart here"
+        share = gap.value / max(score, board.score(worse))
+        size += f" ({share:.1%}; 95% interval {gap.low:.{places}f} to {gap.high:.{places}f})"
+    answer = _ANSWERS[winner(board)]
     return f"{answer}: {first} is ahead of {second} by {size}.{_weak_opponent(board)}"
 
 
 def _champion(board: Board, label: str) -> str:
     kind = "SVD-family" if board.family(label) == "svd" else "neighbourhood"
-    return f"the best {kind} model ({label}, {seconds_to_answer(board, label):.3g} s)"
+    time = f"{seconds_to_answer(board, label):.3g} s" if label in board.timed else "not timed"
+    return f"the best {kind} model ({label}, {time})"
 
 
 def _weak_opponent(board: Board) -> str:
@@ -94,9 +99,20 @@ def _untuned_rows(board: Board) -> str:
     if not board.record.manifest.settings.tune:
         return ""
     untuned = [
-        label for label in board.ranked if not any(job.tuned or job.role != "model" for job in board.jobs[label])
+        label
+        for label in board.ranked
+        if not any(job.tuned or job.outside or job.role != "model" for job in board.jobs[label])
     ]
     return f"Not tuned, for lack of a space to search: {', '.join(untuned)}." if untuned else ""
+
+
+def _outside_rows(board: Board) -> str:
+    outside = [label for label in board.ranked if label not in board.timed]
+    return (
+        f"Made outside, so not timed, and not checked for leaks or a lucky seed: {', '.join(outside)}."
+        if outside
+        else ""
+    )
 
 
 def _unscored_users(board: Board) -> str:

@@ -42,6 +42,7 @@ class Board:
                 self.job_numbers[job.algorithm].append(number)
         self.jobs = {label: [record.jobs[n] for n in numbers] for label, numbers in self.job_numbers.items()}
         self.finished = [label for label in self.jobs if self.status(label) == "ok"]
+        self.timed = [label for label in self.finished if not self.jobs[label][0].outside]
         self._job_sums: dict[tuple[int, str], UserSums] = {}
 
     def status(self, label: str) -> Status:
@@ -74,16 +75,16 @@ class Board:
         return rows if rows and self.user_sums(rows[0], metric).counts.any() else []
 
     @cached_property
-    def _user_places(self) -> dict[int, np.ndarray]:
+    def user_places(self) -> dict[int, np.ndarray]:
         """For each split, where its scored users stand among the board's."""
         hidden = [self.record.hidden[split] for split in self.splits]
-        ids = [part.user_ids[part.scored_users] for part in hidden]
+        ids = [part.user_ids[part.scored_users].astype(str) for part in hidden]
         places = pd.factorize(np.concatenate(ids))[0]
         return dict(zip(self.splits, np.split(places, np.cumsum([len(part) for part in ids])[:-1]), strict=True))
 
     @cached_property
     def n_users(self) -> int:
-        return 1 + max(int(places.max()) for places in self._user_places.values())
+        return 1 + max(int(places.max()) for places in self.user_places.values())
 
     def job_sums(self, number: int, metric: Metric) -> UserSums:
         if (number, metric.name) not in self._job_sums:
@@ -97,14 +98,23 @@ class Board:
 
     def user_sums(self, label: str, metric: Metric) -> UserSums:
         """Summed over the splits and averaged over the seeds, for the users whom the metric counts."""
+        jobs = zip(self.job_numbers[label], self.jobs[label], strict=True)
+        return self.pooled_by_user(label, [(self.user_places[job.split], self.job_sums(n, metric)) for n, job in jobs])
+
+    def pooled_by_user(self, label: str, parts: list[tuple[np.ndarray, UserSums]]) -> UserSums:
+        """From each job's sums, with the places of their users."""
         totals, counts = np.zeros((2, self.n_users))
-        for number in self.job_numbers[label]:
-            sums = self.job_sums(number, metric)
-            places = self._user_places[self.record.jobs[number].split]
+        for places, sums in parts:
             totals[places] += sums.totals
             counts[places] += sums.counts
         seeds = self.scored_seeds(label)
         return UserSums(totals[counts > 0] / seeds, counts[counts > 0] / seeds)
+
+    def split_scores(self, label: str, metric: Metric) -> list[float]:
+        sums: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(2))
+        for number, job in zip(self.job_numbers[label], self.jobs[label], strict=True):
+            sums[job.split] += self.job_sums(number, metric).totals.sum(), self.job_sums(number, metric).counts.sum()
+        return [metric.pooled(*pair) for pair in sums.values() if pair[1]]
 
     def score(self, label: str, metric: Metric | None = None) -> float:
         metric = metric or self.metric
@@ -163,6 +173,17 @@ class Board:
     def labels(self) -> list[str]:
         """Every row, in the order of the tables."""
         return [*self.ranked, *sorted(self.jobs.keys() - set(self.ranked))]
+
+    def decimals(self, metric: Metric | None = None) -> int:
+        """Enough for the scale: four, unless the best score is in the tens or more, or in the thousandths or less."""
+        metric = metric or self.metric
+        best = max(
+            (self.score(label, metric) for label in self.rows_with(metric)),
+            key=lambda score: -metric.loss(score),
+            default=1,
+        )
+        size = int(np.floor(np.log10(best))) if 0 < best < np.inf else 0
+        return max(0, 4 - size) if size > 0 else max(4, min(12, 2 - size))
 
     def best_of(self, family: Family) -> str | None:
         return next((label for label in self.ranked if self.family(label) == family), None)

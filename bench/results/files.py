@@ -44,6 +44,7 @@ class _JobFiles(msgspec.Struct, omit_defaults=True):
     predictions: str | None = None
     ranking: str | None = None
     digest: str | None = None
+    output: str | None = None
 
 
 class _Files(msgspec.Struct):
@@ -80,6 +81,9 @@ def write_record(record: Record, folder: Path) -> None:
             _write_table(predictions_table(record, job), folder / job_names.predictions)
         if job_names.ranking:
             _write_table(lists_table(record, job), folder / job_names.ranking)
+        if job_names.output:
+            (folder / job_names.output).parent.mkdir(exist_ok=True)
+            (folder / job_names.output).write_text(record.outputs[job], "utf-8")
     (folder / MANIFEST).write_text(json.dumps(document, indent=1, allow_nan=False), "utf-8")
 
 
@@ -120,13 +124,18 @@ def _files_of(record: Record) -> _Files:
             files.splits[-1].catalogue_digest = digests.of_catalogue()
         for job, answer in record.answers.items():
             if record.jobs[job].split == split:
-                label = re.sub(r"[^A-Za-z0-9.]+", "-", record.jobs[job].algorithm).strip("-.")[:80]
                 files.jobs[job] = _JobFiles(
-                    predictions=None if answer.predictions is None else f"predictions/{job:03}-{label}.parquet",
-                    ranking=None if answer.lists is None else f"rankings/{job:03}-{label}.parquet",
+                    predictions=None if answer.predictions is None else f"predictions/{_stem(record, job)}.parquet",
+                    ranking=None if answer.lists is None else f"rankings/{_stem(record, job)}.parquet",
                     digest=digests.of_answer(job),
                 )
+    for job in record.outputs:
+        files.jobs[job].output = f"logs/{_stem(record, job)}.txt"
     return files
+
+
+def _stem(record: Record, job: int) -> str:
+    return f"{job:03}-" + re.sub(r"[^A-Za-z0-9.]+", "-", record.jobs[job].algorithm).strip("-.")[:80]
 
 
 class _Digests:
@@ -183,6 +192,9 @@ def read_record(folder: Path) -> Record:
         _check_manifest(record, files)
         for split in range(len(record.splits)):
             _read_split(record, split, files, folder)
+        for job, names in enumerate(files.jobs):
+            if names.output and (log := folder / "logs" / Path(names.output).name).is_file():
+                record.outputs[job] = log.read_text("utf-8", errors="replace")
     except BenchError:
         raise
     except (OSError, ValueError, RecursionError, msgspec.ValidationError, pa.ArrowException) as error:
@@ -209,7 +221,7 @@ def _check_manifest(record: Record, files: _Files) -> None:
             )
             has_answers = has_lists and (job_files.ranking or job_files.predictions)
             has_facts = "fit" in job.seconds and job.peak_mb is not None and set(job.swept) <= set(job.parameters)
-            _require(has_answers and has_facts, f"a job of {job.algorithm} is incomplete")
+            _require(has_answers and (has_facts or job.outside), f"a job of {job.algorithm} is incomplete")
     rows_by_data = {split.data: labels for split, labels in zip(record.splits, rows, strict=True)}
     are_alike = all(
         labels and labels == rows_by_data[split.data] for split, labels in zip(record.splits, rows, strict=True)
@@ -247,7 +259,9 @@ def _read_split(record: Record, split: int, files: _Files, folder: Path) -> None
         if names.predictions:
             predictions, record.fallbacks[job] = _read_predictions(folder, names.predictions, hidden)
         if names.ranking:
-            listed = _as_lists(lists[job], names.ranking, hidden, max(record.data_of(split).cuts))
+            listed = _as_lists(
+                lists[job], names.ranking, hidden, max(record.data_of(split).cuts), not record.jobs[job].outside
+            )
         record.answers[job] = Answer(predictions, listed)
         where = " or ".join(filter(None, (names.predictions, names.ranking)))
         _require(names.digest in (None, digests.of_answer(job)), f"the values in {where} have changed")
@@ -283,14 +297,14 @@ def _read_predictions(folder: Path, name: str, hidden: Hidden) -> tuple[np.ndarr
     return table["prediction"].to_numpy(), table["fallback"].to_numpy()
 
 
-def _as_lists(table: pd.DataFrame, name: str, hidden: Hidden, top: int) -> np.ndarray:
+def _as_lists(table: pd.DataFrame, name: str, hidden: Hidden, top: int, are_full: bool) -> np.ndarray:
     users, items = _codes(table["user"], hidden.user_ids, name), _codes(table["item"], hidden.item_ids, name)
     places = table["rank"].to_numpy() - 1
     lengths = np.bincount(users, minlength=len(hidden.user_ids))
     fault = f"{name} does not hold one list for each user"
     _require(((places >= 0) & (places < lengths[users])).all() and lengths.max() <= top, fault)
     # A user's hidden items, at the least, were there to be listed.
-    _require((lengths >= np.bincount(hidden.users).clip(max=top)).all(), fault)
+    _require(not are_full or (lengths >= np.bincount(hidden.users).clip(max=top)).all(), fault)
     lists = np.full((len(lengths), lengths.max()), NO_ITEM, np.int32)
     lists[users, places] = items
     _require(len(table) == (lists != NO_ITEM).sum() and not table.duplicated(["user", "item"]).any(), fault)

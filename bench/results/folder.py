@@ -17,10 +17,12 @@ from bench.core.errors import BenchError
 from bench.core.storage import atomic, checksum
 
 MANIFEST = "run.json"
-PAGE_FILES = ("report.md", "report.html", "plots/[0-9]*-*.png")
+PAGE_FILES = ("report.md", "report.html", "plots/[0-9]*-*.png", "plots/[0-9]*-*.pdf")
+REPORT_FILES = (*PAGE_FILES, "tables.tex", "paper.tex", "paper.md")
 RUN_FILES = (
-    *PAGE_FILES,
-    *("accuracy.csv", "timing.csv", "differences.csv", "tables.tex", MANIFEST),
+    *REPORT_FILES,
+    *("accuracy.csv", "timing.csv", "differences.csv", "slices.csv", "families.csv", "experiment.toml", MANIFEST),
+    "logs/[0-9][0-9][0-9]*.txt",
     *(f"{folder}/[0-9][0-9][0-9]*.parquet" for folder in ("predictions", "rankings", "splits")),
 )
 

@@ -57,6 +57,9 @@ class DataRecord(Struct):
     protocol: ProtocolRecord | None = None
     metric: str = ""
     cuts: list[Annotated[int, Meta(ge=1, le=2**62)]] = []  # of the lists, the main one first
+    published: dict[str, Number] = {}  # others' scores on the same split
+    entry: Whole = 0  # its place among the experiment file's data tables
+    source: Whole = 0  # and among that one's files
 
     @property
     def top(self) -> int:
@@ -133,6 +136,7 @@ class JobRecord(Struct):
     reused: bool = False
     other_seeds: list[OtherSeed] = []
     seed_failure: str = ""  # why no more seeds were tried
+    outside: bool = False  # its answers came from a file
 
     @classmethod
     def of(cls, spec: Spec, split: int, seed: int) -> "JobRecord":
@@ -140,6 +144,13 @@ class JobRecord(Struct):
         return cls(
             spec.label, split, seed, list(spec.swept), traits.role, traits.deterministic, traits.family, spec.recipe_of
         )
+
+
+class CodeRecord(Struct):
+    """Of a row that is not built in."""
+
+    checksums: dict[str, str] = {}  # of its files
+    imported: dict[str, str] = {}  # its libraries' versions
 
 
 class Manifest(Struct):
@@ -152,6 +163,8 @@ class Manifest(Struct):
     hardware: Hardware
     splits: list[SplitRecord] = []
     jobs: list[JobRecord] = []
+    code: dict[str, CodeRecord] = {}  # by label
+    git_commit: str = ""  # of the working folder, with "-dirty" if files differed from it
 
     def __post_init__(self) -> None:
         for data in self.data:
@@ -194,6 +207,7 @@ class Record:
     hidden: list[Hidden] = field(default_factory=list)
     answers: dict[int, Answer] = field(default_factory=dict)  # as scored
     fallbacks: dict[int, np.ndarray] = field(default_factory=dict)  # where the training mean stood in
+    outputs: dict[int, str] = field(default_factory=dict)  # the end of what each job printed
     _truths: dict[int, Truth] = field(default_factory=dict)
 
     @property

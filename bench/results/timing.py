@@ -1,5 +1,6 @@
 """A board's times and memory, as the table of timing.csv."""
 
+import math
 from collections import Counter, defaultdict
 from statistics import median
 from typing import Any
@@ -18,13 +19,15 @@ _COLUMNS = (
 def timing_table(board: Board) -> pd.DataFrame:
     rows = []
     for label in board.labels:
-        cells = _timing(board.jobs[label]) if label in board.finished else {}
+        cells = _timing(board.jobs[label]) if label in board.timed else {}
         rows.append({"algorithm": label, **cells, "data": board.data.name, "given": board.given})
     return pd.DataFrame(rows, columns=_COLUMNS).astype(dict.fromkeys(("runs", "threads", "given"), "Int64"))
 
 
 def seconds_to_answer(board: Board, label: str) -> float:
-    """To fit, and to give what the main metric needs."""
+    """To fit, and to give what the main metric needs. NaN for a row that was made outside."""
+    if label not in board.timed:
+        return math.nan
     cells = _timing(board.jobs[label])
     asking = "rank_s" if board.metric.needs == "lists" else "predict_s"
     return sum(cells.get(stage, 0) for stage in ("fit_s", "fold_in_s", asking))

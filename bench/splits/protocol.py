@@ -67,7 +67,8 @@ class Protocol:
         return self.repeats * self.folds * sweep
 
     def describe(self) -> str:
-        parts = ["test ratings from a file" if self.kind == FIXED else split_kind(self.kind).describe(self)]
+        files = "a file" if self.folds == 1 else f"{self.folds} files, pooled as folds"
+        parts = [f"test ratings from {files}" if self.kind == FIXED else split_kind(self.kind).describe(self)]
         if self.repeats > 1:
             parts.append(f"{self.repeats} repeats")
         return ", ".join([*parts, f"seed {self.seed}"])

@@ -78,3 +78,17 @@ class FactorModel(Algorithm):
 
     def score_items(self, users: np.ndarray, n_items: int) -> np.ndarray:
         return self.user_rows[users] @ self.item_rows.T
+
+    def item_vectors(self) -> np.ndarray:
+        """The items' factors without their biases. By default the rows are taken for a biased table."""
+        return self.item_rows[:, FIRST_FACTOR:]
+
+    def item_similarities(self, items: np.ndarray, n_items: int) -> np.ndarray:
+        return cosines(self.item_vectors(), items)
+
+
+def cosines(vectors: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Of these rows with all. A short vector is mostly noise, so a part of the usual length is added to each."""
+    squares = np.einsum("ij,ij->i", vectors, vectors)
+    lengths = np.sqrt(squares + 0.25 * squares.mean() + 1e-30)
+    return vectors[rows] / lengths[rows, None] @ vectors.T / lengths

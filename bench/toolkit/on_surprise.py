@@ -25,10 +25,11 @@ _BYTES_PER_RATING = 300  # two lists of tuples of Python numbers
 class SurpriseAlgorithm(Algorithm):
     @abstractmethod
     def estimator(self, train: Ratings) -> Any:
-        """An unfitted Surprise estimator. Its inner ids will be the codes of `train`."""
+        """An unfitted Surprise estimator. Its inner ids will be the codes of `train`, and its raw ids their text."""
 
     def fit(self, train: Ratings) -> None:
         rated = train.compact()
+        self.user_ids, self.item_ids = (list(map(str, ids.tolist())) for ids in (train.user_ids, train.item_ids))
         trainset = surprise.Trainset(
             ur=_lists(Rows.of(rated, rated.values)),
             ir=_lists(Rows.of(rated, rated.values, by_item=True)),
@@ -36,8 +37,8 @@ class SurpriseAlgorithm(Algorithm):
             n_items=rated.n_items,
             n_ratings=len(rated),
             rating_scale=train.scale,
-            raw2inner_id_users=_inner_ids(train.user_counts),
-            raw2inner_id_items=_inner_ids(train.item_counts),
+            raw2inner_id_users=_inner_ids(rated.user_ids),
+            raw2inner_id_items=_inner_ids(rated.item_ids),
         )
         self.model = self.estimator(rated)
         np.random.seed(self.seed % 2**32)  # NormalPredictor draws from NumPy's global state
@@ -45,8 +46,9 @@ class SurpriseAlgorithm(Algorithm):
 
     def predict(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         estimates, lonely = np.empty(len(users)), 0
-        for n, pair in enumerate(zip(users.tolist(), items.tolist(), strict=True)):
-            answer = self.model.predict(*pair, clip=False)  # its clipping turns NaN into the top rating
+        for n, (user, item) in enumerate(zip(users.tolist(), items.tolist(), strict=True)):
+            # Its clipping turns NaN into the top rating.
+            answer = self.model.predict(self.user_ids[user], self.item_ids[item], clip=False)
             estimates[n] = np.nan if answer.details["was_impossible"] else answer.est
             lonely += answer.details.get("actual_k") == 0
         if lonely:
@@ -57,8 +59,8 @@ class SurpriseAlgorithm(Algorithm):
         return _BYTES_PER_RATING * len(train)
 
 
-def _inner_ids(counts: np.ndarray) -> dict[int, int]:
-    return {code: inner for inner, code in enumerate(np.flatnonzero(counts).tolist())}
+def _inner_ids(ids: np.ndarray) -> dict[str, int]:
+    return {str(raw): inner for inner, raw in enumerate(ids.tolist())}
 
 
 def _lists(rows: Rows) -> defaultdict[int, list[tuple[int, float]]]:

@@ -57,6 +57,16 @@ class ProfileRanker(Algorithm):
     def score_items(self, users: np.ndarray, n_items: int) -> np.ndarray:
         return self.scores_of(self.profiles[checked_codes(users, self.profiles.shape[0])])
 
+    def item_similarities(self, items: np.ndarray, n_items: int) -> np.ndarray:
+        """The scores of a user who has that item alone."""
+        starts = np.arange(len(items) + 1)
+        return self.scores_of(csr_array((np.ones(len(items), np.float32), items, starts), shape=(len(items), n_items)))
+
+    def score_strangers(self, given: Ratings) -> Callable[[np.ndarray], np.ndarray]:
+        """Like `score_items`, for users under codes of their own. The model stays as it is."""
+        profiles = likes(given, self.least_hit)
+        return lambda users: self.scores_of(profiles[users])
+
 
 class Trial:
     """Hides a fifth of the training ratings of up to 6,000 users, and scores lists by how they find those.

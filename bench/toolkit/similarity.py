@@ -137,13 +137,18 @@ def similarities(
 def all_similarities(ratings: Ratings, values: np.ndarray, similarity: str, of_items: bool, width: int) -> np.ndarray:
     """The whole matrix, as Surprise wants it."""
     rows, columns = Rows.of(ratings, values, of_items), Rows.of(ratings, values, not of_items)
-    measure, size = Measure(SIMILARITIES.index(similarity), width), len(rows.counts)
-    matrix = np.empty((size, size))
+    return some_similarities(Measure(SIMILARITIES.index(similarity), width), rows, columns, np.arange(len(rows.counts)))
+
+
+def some_similarities(measure: Measure, rows: Rows, columns: Rows, chosen: np.ndarray) -> np.ndarray:
+    """Of the chosen rows with all."""
+    size = len(rows.counts)
+    matrix = np.empty((len(chosen), size))
 
     def fill(span: tuple[int, int]) -> None:
         sums = measure.scratch(size)
-        for row in range(*span):
-            similarities(measure, rows, row, columns, rows, columns, sums, matrix[row])
+        for place in range(*span):
+            similarities(measure, rows, int(chosen[place]), columns, rows, columns, sums, matrix[place])
 
-    each(fill, spans(rows.counts, grain=5e3))
+    each(fill, spans(rows.counts[chosen], grain=5e3))
     return matrix

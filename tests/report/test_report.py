@@ -45,7 +45,7 @@ def test_the_page_works_in_chromium(folder):
         page.goto(address)
         assert "als has the highest nDCG@3" in page.inner_text(".lead")
         assert set(HOSTILE) <= set(page.locator("td").all_inner_texts()) and page.evaluate("window.ran") is None
-        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 500)") == [True, True]
+        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 500)") == [True] * 3
         assert page.evaluate("document.documentElement.scrollWidth") <= 400
         browser.close()
     assert requests == [address] and not faults

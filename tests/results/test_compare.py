@@ -51,7 +51,7 @@ def test_a_1_percent_rise_in_rmse_exits_with_1_and_shows_in_the_history(pair):
     old.save("old"), Results(new.record).save("new")
     done = cli("compare", "old", "old", "new", "--out", "history")
     assert done.status == 1 and "REGRESSION: RMSE +1.00%" in done.out
-    assert len(list(Path("history/plots").iterdir())) == 2 and cli("compare", "new", "old").status == 0
+    assert len(list(Path("history/plots").iterdir())) == 4 and cli("compare", "new", "old").status == 0
     assert np.isclose(bench.compare("old", "new").table["new_rmse"][0], 1.01 * old.accuracy["rmse"][0])
 
 

@@ -36,7 +36,7 @@ def _table(file: OpenFile) -> Table:
         title = _choose_sheet(workbook, name, file.member)
         sheet = workbook.get_sheet_by_name(title, load_merged_cells=False)
         check_limit("workbook cells", sheet.total_height * sheet.total_width, name)
-        rows = sheet.to_python(skip_empty_area=False)
+        rows: list[Any] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     except BaseException as error:
         if type(error).__name__ != "PanicException":  # how Rust code reports some damage; it cannot be imported
             raise

@@ -1,11 +1,12 @@
-"""SciPy's sparse matrices, as `scipy.sparse.save_npz` writes them. Rows are users, and both are numbered from 0."""
+"""Sparse matrices whose rows are users: SciPy's .npz, which counts from 0, and Matrix Market, which counts from 1."""
 
 import zipfile
+from io import BytesIO
 
 from bench.core.errors import BenchError, one_line
 from bench.data.formats.zipped import is_zip
 from bench.data.readers.files import FileFormat, OpenFile
-from bench.data.readers.limits import check_limit
+from bench.data.readers.limits import LIMITS, check_limit
 from bench.data.readers.table import Table
 from bench.data.readers.typed import sparse_table
 
@@ -15,7 +16,7 @@ def _is_npz(file: OpenFile) -> bool:
     return bool(names) and all(name.endswith(".npy") for name in names)
 
 
-def _table(file: OpenFile) -> Table:
+def _npz(file: OpenFile) -> Table:
     from scipy.sparse import load_npz
 
     archive = zipfile.ZipFile(file.stream)
@@ -32,4 +33,24 @@ def _table(file: OpenFile) -> Table:
     return sparse_table(matrix, file.name, "SciPy matrix")
 
 
-NPZ = FileFormat(_is_npz, _table)
+def _matrix_market(file: OpenFile) -> Table:
+    from scipy.io import mminfo, mmread
+
+    content = file.stream.read(LIMITS["unpacked bytes"] + 1)
+    check_limit("unpacked bytes", len(content), file.name)
+    try:
+        _, _, entries, layout, _, _ = mminfo(BytesIO(content))
+        check_limit("rows", entries, file.name)
+        if layout != "coordinate":
+            raise BenchError(
+                f"{file.name} is a dense Matrix Market file, which cannot say what is not rated; save it sparse"
+            )
+        return sparse_table(mmread(BytesIO(content)), file.name, "Matrix Market", first_id=1)
+    except BenchError:
+        raise
+    except (ValueError, OverflowError) as error:
+        raise BenchError(f"{file.name} is damaged: {one_line(str(error))}") from None
+
+
+NPZ = FileFormat(_is_npz, _npz)
+MATRIX_MARKET = FileFormat(lambda file: file.start[:14].lower() == b"%%matrixmarket", _matrix_market)

@@ -27,24 +27,40 @@ _FORMS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", _UNIT_SEP
 
 
 def _table(file: OpenFile) -> Table:
-    stream, name = file.stream, file.name
-    lines, sample = _survey(stream, name)
-    encoding = chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=len(sample) + 1)["encoding"]
-    if encoding is None:
-        raise BenchError(f"{name} is not text, Excel or Parquet")
-    text = _Text(io.TextIOWrapper(stream, encoding), name)
+    stream, lines = decoded(file)
+    name = file.name
+    text = _Text(stream, name)
     start = next(text.blocks(1, 2**20), (1, ""))[1]
     text.delimiter = _delimiter(start)
     head = [Row(row.line, [cell.strip() for cell in row.cells]) for row in islice(text.rows(start, 1), HEAD_ROWS)]
     return Table(name, _FORMS[text.delimiter], head, text.batches, lines, lines=text.rows_from)
 
 
-def _survey(stream: IO[bytes], name: str) -> tuple[int, bytes]:
+def decoded(file: OpenFile, is_by_line: bool = True) -> tuple[IO[str], int]:
+    """The file as text, and its number of lines."""
+    lines, sample = _survey(file.stream, file.name, is_by_line)
+    encoding = chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=len(sample) + 1)["encoding"]
+    if encoding is None:
+        raise BenchError(f"{file.name} is not text, JSON, Excel, Parquet or a sparse matrix")
+    file.stream.seek(0)
+    return file.closer.enter_context(io.TextIOWrapper(file.stream, encoding)), lines
+
+
+def blocks_of_lines(stream: IO[str], size: int = _BLOCK) -> Iterator[tuple[int, str]]:
+    """From the start, each with the number of its first line."""
+    stream.seek(0)
+    line = 1
+    while block := stream.read(size) + stream.readline():
+        yield line, block
+        line += block.count("\n")
+
+
+def _survey(stream: IO[bytes], name: str, is_by_line: bool) -> tuple[int, bytes]:
     """Hold the limits before anything is parsed. Returns the line count, and bytes that show the encoding."""
     size = feeds = returns = unbroken = 0
     sample = b""
     while block := stream.read(2**20):
-        if not sample or (sample.isascii() and not block.isascii()):
+        if not sample or (not block.isascii() and sample.isascii() and b"\0" not in sample):  # NULs show UTF-16
             sample = b"\n".join(line for line in block.split(b"\n") if not line.isascii()) if sample else block
         codes = np.frombuffer(block, np.uint8)
         feeds += int(np.count_nonzero(codes == 10))
@@ -53,7 +69,7 @@ def _survey(stream: IO[bytes], name: str) -> tuple[int, bytes]:
         unbroken = 0 if b"\n" in block or b"\r" in block else unbroken + len(block)
         check_limit("unpacked bytes", size, name)
         check_limit("rows", max(feeds, returns), name)
-        check_limit("bytes in one line", unbroken, name)
+        check_limit("bytes in one line", unbroken if is_by_line else 0, name)
     return max(feeds, returns), sample
 
 

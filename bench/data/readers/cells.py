@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from typing import NamedTuple
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -37,6 +38,8 @@ def distinct(column: pa.Array) -> tuple[pa.Array, np.ndarray]:
     """A column's distinct cells, as trimmed text unless they are numbers or dates, and each row's index into them."""
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
+    if isinstance(column.type, pa.BaseExtensionType) or column.type == pa.binary(16):
+        column = _as_text_ids(column)
     if pa.types.is_nested(column.type):
         column = pa.array([str(cell) for cell in column.to_pylist()], pa.string())
     if pa.types.is_float16(column.type):
@@ -48,6 +51,15 @@ def distinct(column: pa.Array) -> tuple[pa.Array, np.ndarray]:
     if pa.types.is_string(cells.type):
         cells = pc.utf8_trim_whitespace(cells.fill_null(""))
     return cells, encoded.indices.to_numpy()
+
+
+def _as_text_ids(column: pa.Array) -> pa.Array:
+    """UUIDs, whether or not their type says so. Any other special type is what it is stored as."""
+    stored = getattr(column, "storage", column)
+    if stored.type != pa.binary(16):
+        return stored
+    encoded = stored.dictionary_encode()
+    return pa.array([str(UUID(bytes=raw)) for raw in encoded.dictionary.to_pylist()], pa.string()).take(encoded.indices)
 
 
 def is_numeric(column: pa.Array) -> bool:
@@ -105,7 +117,7 @@ class Values:
         self.blanks = pa.array([*_BLANKS, *(word.lower() for word in words)])
         self.codes = [code for code in map(number_in, words) if code is not None]
         self.suspects: dict[float, str] = {}  # where each usual missing-value code first stands
-        self.comma_doubt = ""
+        self.first_zero = self.comma_doubt = ""
         self.comma_is_decimal = options.scale is not None
 
     def read(self, column: pa.Array, place: Place) -> np.ndarray:
@@ -124,6 +136,8 @@ class Values:
                 f"{place(row)}: the rating {value} {cause}; if it means 'not rated', say --missing={value}"
             )
         if self.options.scale is None and self.options.missing is None and not self.options.implicit:
+            if not self.first_zero and (numbers == 0).any():
+                self.first_zero = place(first_row(numbers == 0, index))
             for code in set(numbers[np.isin(numbers, _USUAL_CODES)].tolist()) - set(self.suspects):
                 self.suspects[code] = place(first_row(numbers == code, index))
         return numbers[index]
@@ -135,9 +149,7 @@ class Values:
         if not is_known.all():
             row = first_row(~is_known, index)
             value = one_line(cells[index[row]].as_py(), 40)
-            raise BenchError(
-                f"{place(row)}: {value!r} is not a rating; if it means 'not rated', name it with --missing"
-            )
+            raise BenchError(f"{place(row)}: {value!r} is not a rating; {_advice(value)}")
         if not self.comma_is_decimal and (commas := pc.sum(pc.match_substring(cells, ",")).as_py()):
             grouped = pc.match_substring_regex(cells, r"^-?[1-9]\d{0,2},\d{3}$").to_numpy(zero_copy_only=False)
             self.comma_is_decimal = commas > grouped.sum()
@@ -149,6 +161,11 @@ class Values:
         """Refuse what only the whole column shows to be ambiguous."""
         if self.comma_doubt and not self.comma_is_decimal:
             raise BenchError(f"{self.comma_doubt} may have a decimal or a thousands comma; --scale makes it decimal")
+        if self.first_zero and _zeros_stand_apart(values):
+            raise BenchError(
+                f"{self.first_zero}: 0 looks like a code for 'not rated', as {np.mean(values == 0):.0%} of the values "
+                "are 0 and the rest are mostly high; say --missing 0, or give a --scale that holds it"
+            )
         for code, place in self.suspects.items():
             others = values[~np.isin(values, [c for c in self.suspects if c == code or abs(c) >= 99])]
             if len(others) and _stands_apart(code, others.min(), others.max()):
@@ -156,6 +173,24 @@ class Values:
                     f"{place}: {code:g} looks like a code for 'not rated', as the other values run from "
                     f"{others.min():g} to {others.max():g}; say --missing={code:g}, or give a --scale that holds it"
                 )
+
+
+def _advice(cell: str) -> str:
+    if number := re.match(r"(\d+(?:[.,]\d+)?)\s*(/\s*\d+$|out of|of |stars?|★|%)", cell.lower()):
+        return f"keep only the number, as in {number[1]}"
+    if cell.startswith("#"):
+        return "it is a spreadsheet's error, so mend that cell, or if it means 'not rated' name it with --missing"
+    return "if it means 'not rated', name it with --missing"
+
+
+def _zeros_stand_apart(values: np.ndarray) -> bool:
+    """Many zeros, beside ratings that are mostly high and seldom low."""
+    sample = values[:: len(values) // 200_000 + 1]
+    others = sample[sample != 0]
+    if len(others) < 20 or len(others) > 0.8 * len(sample) or others.min() < 0 or len(np.unique(others)) < 3:
+        return False
+    is_low = others <= 0.4 * others.max()
+    return bool(np.median(others) > 0.55 * others.max() and 4 * is_low.sum() < len(sample) - len(others))
 
 
 def _stands_apart(code: float, low: float, high: float) -> bool:

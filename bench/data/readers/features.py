@@ -6,14 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from bench.core.errors import BenchError, counted, one_line
 from bench.data.readers.cells import is_blank, number_in
-from bench.data.readers.head import Head
+from bench.data.readers.columns import text_columns
 from bench.data.readers.names import role_of
 from bench.data.readers.table import Table
-from bench.data.readers.typed import as_text
 
 # Such a number was made from all the ratings, the hidden ones too.
 _FROM_RATINGS = re.compile(r"rating|review|vote|stars|^score$|(avg|average|mean).?score|popularity|^members$")
@@ -29,7 +27,7 @@ def read_features(
     table: Table, role: str, ids: np.ndarray, names: Sequence[str] = (), categories: Sequence[str] = ()
 ) -> Features:
     """Numbers become floats and all else text. A code that the table lacks gets a row of blanks."""
-    cells = _cells(table, names, wanted=set(map(str, ids.tolist())))
+    cells = text_columns(table, names, ids=set(map(str, ids.tolist())))
     labels = pd.Index([str(label) for label in ids.tolist()], dtype=object)
     key = _id_column(cells, labels, role, table.name)
     cells = cells[cells[key].isin(labels)].drop_duplicates()
@@ -51,34 +49,6 @@ def read_features(
     if leaks:
         summary += f", without {', '.join(leaks)}, which may hold hidden ratings"
     return Features(frame, summary)
-
-
-def _cells(table: Table, names: Sequence[str], wanted: set[str]) -> pd.DataFrame:
-    """As trimmed text. A table whose first row holds a known id has no header."""
-    head = Head(table)
-    has_header = not names and (table.has_header or head.first.cells[0] not in wanted)
-    if not has_header:
-        names = names or [f"column {number + 1}" for number in range(len(head.first.cells))]
-        layout = head.layout("long", [n for n, name in enumerate(names) if name != "_"], has_header=False)
-    else:
-        names = [name or f"column {number + 1}" for number, name in enumerate(head.names)]
-        layout = head.layout("long", list(range(len(names))), has_header=True)
-    kept = [names[column] for column in layout.columns]
-    if len(names) > layout.width or len(set(kept)) < len(kept):
-        raise BenchError(f"{table.name} needs one name for each of its {layout.width} columns, and no name twice")
-    parts = [
-        pd.DataFrame(dict(zip(kept, map(_texts, batch.columns), strict=True)), dtype=object)
-        for batch in table.body(layout.first_line, layout.width, layout.columns)
-    ]
-    if not parts:
-        raise BenchError(f"{table.name} has no rows")
-    cells = pd.concat(parts, ignore_index=True)
-    return cells.drop(columns=[name for name in cells if name.startswith("column ") and not cells[name].any()])
-
-
-def _texts(column: pa.Array) -> list[str]:
-    cells = column.to_pylist()
-    return ["|".join(map(as_text, cell)) if isinstance(cell, list) else as_text(cell).strip() for cell in cells]
 
 
 def _id_column(cells: pd.DataFrame, labels: pd.Index, role: str, name: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,6 +13,7 @@ from bench.core.errors import BenchError, one_line
 from bench.core.parts import parts_in
 from bench.core.ratings import Ratings
 from bench.data.options import ReadOptions
+from bench.data.readers.folders import folder_table
 from bench.data.readers.limits import check_limit
 from bench.data.readers.read import read_table
 from bench.data.readers.table import Table
@@ -28,9 +29,18 @@ class OpenFile:
     closer: ExitStack  # closes what a format opens, once the table has been read
     depth: int = 0  # how many archives it lies in
 
-    def starts_with(self, magic: bytes) -> bool:
+    @cached_property
+    def start(self) -> bytes:
         self.stream.seek(0)
-        return self.stream.read(len(magic)) == magic
+        return self.stream.read(512)
+
+    @property
+    def start_as_ascii(self) -> bytes:
+        """The same in UTF-8 and UTF-16, with or without a mark, and from the first thing that is not a space."""
+        return self.start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+
+    def starts_with(self, magic: bytes) -> bool:
+        return self.start.startswith(magic)
 
     def table(self) -> Table:
         if self.depth > _DEEPEST_ARCHIVE:
@@ -65,13 +75,16 @@ def read_file(path: Path, name: str, options: ReadOptions) -> Ratings:
 @contextmanager
 def open_table(path: Path, name: str, member: str | None = None) -> Iterator[Table]:
     """Damage may show at any point while the table is read."""
-    if not path.is_file():
+    if not (path.is_file() or path.is_dir()):
         raise BenchError(f"{name} is not a file; name the ratings file itself")
     check_limit("unpacked bytes", path.stat().st_size, name)
     damage = [kind for candidate in file_formats() for kind in candidate.damage]
     try:
-        with path.open("rb") as stream, ExitStack() as closer:
-            yield OpenFile(stream, name, member, closer).table()
+        with ExitStack() as closer:
+            if path.is_dir():
+                yield folder_table(path, name)
+            else:
+                yield OpenFile(closer.enter_context(path.open("rb")), name, member, closer).table()
     except (*damage, pa.ArrowException) as error:
         raise BenchError(f"{name} is damaged or cut short: {one_line(str(error))}") from None
     except OSError as error:

@@ -98,6 +98,8 @@ def _below_title(rows: list[Row]) -> list[Row]:
     if not rows:
         return rows
     width = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
+    if width == 1:
+        return rows
     for start, row in enumerate(rows):
         is_whole_header = (
             roles_among(row.cells) >= ID_ROLES and len(row.cells) == width and min(map(len, row.cells)) > 1

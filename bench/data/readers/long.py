@@ -1,20 +1,30 @@
 """Long tables: one rating a row."""
 
-import numpy as np
+from itertools import chain, pairwise
 
-from bench.core.errors import BenchError, counted
+import numpy as np
+import pyarrow as pa
+
+from bench.core.errors import BenchError, counted, one_line
 from bench.core.ratings import Origin
 from bench.data.assemble import RawRatings
 from bench.data.options import ReadOptions
 from bench.data.readers.cells import Ids, Labels, Values
 from bench.data.readers.head import Layout
+from bench.data.readers.names import is_margin
 from bench.data.readers.table import Batch, Table
 from bench.data.readers.times import Times
+
+_MOST_LAST_ROWS = 20
 
 
 def read_long(table: Table, layout: Layout, options: ReadOptions) -> RawRatings:
     collected = _Collected(table, layout, options)
-    for batch in table.body(layout.first_line, layout.width, layout.columns):
+    total_rows = 0
+    for batch, following in pairwise(chain(table.body(layout.first_line, layout.width, layout.columns), [None])):
+        assert batch is not None
+        if following is None:
+            batch, total_rows = _without_totals(batch, layout)
         collected.add(batch)
     values = collected.all_values()
     users, user_ids = collected.users.finish()
@@ -23,9 +33,14 @@ def read_long(table: Table, layout: Layout, options: ReadOptions) -> RawRatings:
     if layout.by_position and options.scale is None:
         _check_third_is_rating(table, values, min(len(user_ids), len(item_ids)))
     unused = sum(map(bool, layout.header or table.head[-1].cells)) - len(layout.columns)
-    set_aside = {"row(s) with no rating": collected.unrated, "other column(s)": unused}
+    set_aside = {"row(s) with no rating": collected.unrated, "row(s) of totals": total_rows, "other column(s)": unused}
     notes = tuple(counted(number, noun) for noun, number in set_aside.items() if number > 0)
-    origin = Origin(table.name, f"long table ({_described(layout)})", notes, time_problem=collected.times.problem)
+    origin = Origin(
+        table.name,
+        f"long table ({_described(layout)}{_first_row(table, layout)})",
+        notes,
+        time_problem=collected.times.problem,
+    )
     return RawRatings(users, items, values, user_ids, item_ids, (0, 0), seconds, origin, "rating" not in layout.roles)
 
 
@@ -68,6 +83,32 @@ class _Collected:
         self.values.clear()
         self.reader.check_whole(values)
         return values
+
+
+def _without_totals(last: Batch, layout: Layout) -> tuple[Batch, int]:
+    """Rows at the very end whose leftmost id is a word such as Total, which no earlier row has."""
+    labels = last.columns[0 if layout.columns[0] < layout.columns[1] else 1]
+    if not (pa.types.is_string(labels.type) or pa.types.is_large_string(labels.type)):
+        return last, 0
+    end, totals = len(labels), 0
+    for row in reversed(range(max(0, end - _MOST_LAST_ROWS), end)):
+        label = labels[row].as_py() or ""
+        if is_margin(label) and labels.index(label).as_py() == row:
+            end, totals = row, totals + 1
+        elif label.strip():
+            break
+    return last._replace(columns=[column[:end] for column in last.columns]), totals
+
+
+def _first_row(table: Table, layout: Layout) -> str:
+    """Without a header, only the reader can tell whether users and items are the right way round."""
+    if layout.header:
+        return ""
+    cells = next(row.cells for row in table.head if row.line >= layout.first_line)
+    named = (
+        f"{role} {one_line(cells[column], 24)}" for role, column in zip(layout.roles[:3], layout.columns, strict=False)
+    )
+    return f"; first row: {', '.join(named)}" if max(layout.columns) < len(cells) else ""
 
 
 def _described(layout: Layout) -> str:

@@ -48,7 +48,7 @@ def _column_named_for(role: str, head: Head) -> int | None:
     if len(columns) > 1:
         first, second = head.names[columns[0]], head.names[columns[1]]
         # Of "score" and "stars", neither is surely the rating.
-        if rank_of(first) == rank_of(second) or (role == "rating" and rank_of(first) > 0):
+        if rank_of(first) == rank_of(second) or (role == "rating" and rank_of(first) > 0 and second.lower() != "vote"):
             raise BenchError(f"{head.table.name}: {first!r} and {second!r} could each be the {role}; {ASK_COLUMNS}")
     return columns[0] if columns else None
 

@@ -5,6 +5,8 @@ import re
 ROLES = ("user", "item", "rating", "timestamp")
 ID_ROLES = frozenset(ROLES[:2])
 RATING_ROLES = frozenset(ROLES[:3])
+# What pivot tables call their margins.
+MARGINS = ("Total", "TOTAL", "total", "Grand Total", "Sum", "Mean", "Average", "All")
 _WEIGHTS = "weight count plays playcount listens clicks views visits checkins purchases quantity amount freq frequency"
 # Within a role, earlier names win: movieId over title, rating over score.
 _NAMES = {
@@ -25,6 +27,10 @@ def role_of(name: str) -> str | None:
 def rank_of(name: str) -> int:
     """0 for the name that says its role most surely."""
     return _meaning(name)[1]
+
+
+def is_margin(label: str) -> bool:
+    return label.strip(" :").removesuffix("s").title() in (*MARGINS, "Subtotal", "Avg")
 
 
 def is_weight(name: str) -> bool:

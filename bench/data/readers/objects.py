@@ -14,7 +14,7 @@ from bench.data.readers.limits import check_limit
 from bench.data.readers.names import role_of
 from bench.data.readers.read import read_table
 from bench.data.readers.table import Table
-from bench.data.readers.typed import BATCH_CELLS, as_text, sparse_table, typed_table
+from bench.data.readers.typed import BATCH_CELLS, arrow_column, as_text, sparse_table, typed_table
 
 
 def read_object(source: Any, options: ReadOptions) -> Ratings:
@@ -58,7 +58,7 @@ def frame_table(frame: Any, name: str, labelled: bool = False) -> Table:
     series = [*map(frame.index.get_level_values, levels), *(frame.iloc[:, n] for n in range(frame.shape[1]))]
     labels = [label[-1] if isinstance(label, tuple) else label for label in frame.columns]
     names = [*(frame.index.names[level] for level in levels), *labels]
-    columns = [_arrow_column(column) for column in series]
+    columns = [arrow_column(column) for column in series]
     step = max(1, BATCH_CELLS // max(1, len(columns)))
 
     def batches(wanted: Sequence[int]) -> Iterator[list[pa.Array]]:
@@ -69,11 +69,3 @@ def frame_table(frame: Any, name: str, labelled: bool = False) -> Table:
     if _is_bare(frame) and not labelled:
         table.head, table.has_header = table.head[1:], False
     return table
-
-
-def _arrow_column(column: Any) -> pa.Array:
-    try:
-        array = pa.array(column, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError):  # mixed types
-        array = pa.array([as_text(cell) for cell in column], mask=np.asarray(column.isna()))
-    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array

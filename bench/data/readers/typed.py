@@ -36,12 +36,35 @@ def typed_table(
     return Table(name, form, [Row(0, [label.strip() for label in names]), *head], body, rows, "row", has_header=True)
 
 
-def arrow_table(name: str, form: str, columns: pa.Table) -> Table:
-    def batches(wanted: Sequence[int]) -> Iterator[list[pa.Array]]:
-        for batch in columns.select(list(wanted)).to_batches(max(1, BATCH_CELLS // columns.num_columns)):
-            yield batch.columns
+def schema_table(
+    name: str, form: str, schema: pa.Schema, rows: int, read: Callable[[list[str], int], Iterable[pa.RecordBatch]]
+) -> Table:
+    """`read` takes the names of columns, and the size of a batch."""
+    # pandas stores its index last, and a labelled matrix needs it first.
+    index = (schema.pandas_metadata or {}).get("index_columns", [])
+    names = sorted(schema.names, key=lambda column: column not in index)
+    if not names:
+        raise BenchError(f"{name} holds no ratings")
 
-    return typed_table(name, form, columns.column_names, batches, columns.num_rows)
+    def batches(wanted: Sequence[int]) -> Iterator[list[pa.Array]]:
+        chosen = [names[column] for column in wanted]
+        for batch in read(chosen, max(1, BATCH_CELLS // len(names))):
+            if batch.num_rows:
+                yield [batch.column(column) for column in chosen]
+
+    shown = ["" if column.startswith(("__index_level_", "__null_dask_index")) else column for column in names]
+    return typed_table(name, form, shown, batches, rows)
+
+
+def arrow_column(cells: Any) -> pa.Array:
+    """From a list or a pandas column."""
+    try:
+        array = pa.array(cells, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError):  # mixed types
+        import pandas as pd
+
+        array = pa.array([as_text(cell) for cell in cells], mask=pd.Series(cells, dtype=object).isna().to_numpy())
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
 def sparse_table(matrix: Any, name: str, form: str, first_id: int = 0) -> Table:
@@ -50,6 +73,5 @@ def sparse_table(matrix: Any, name: str, form: str, first_id: int = 0) -> Table:
         raise BenchError(f"{name} is not a users x items matrix of real numbers")
     cells = matrix.tocoo()
     values = cells.data.astype(float) if matrix.dtype.kind == "b" else cells.data
-    return arrow_table(
-        name, form, pa.table({"user": cells.row + first_id, "item": cells.col + first_id, "rating": values})
-    )
+    table = pa.table({"user": cells.row + first_id, "item": cells.col + first_id, "rating": values})
+    return schema_table(name, form, table.schema, len(table), lambda names, size: table.to_batches(size))

@@ -15,10 +15,8 @@ from bench.data.readers.cells import Ids, Place, Values
 from bench.data.readers.head import Layout
 from bench.data.readers.layout import JESTER_MISSING
 from bench.data.readers.limits import check_limit
+from bench.data.readers.names import MARGINS
 from bench.data.readers.table import Table
-
-# What pivot tables call their margins.
-_MARGINS = ("Total", "TOTAL", "total", "Grand Total", "Sum", "Mean", "Average", "All")
 
 
 def read_wide(table: Table, layout: Layout, options: ReadOptions) -> RawRatings:
@@ -26,7 +24,7 @@ def read_wide(table: Table, layout: Layout, options: ReadOptions) -> RawRatings:
     if layout.kind == "jester":
         options = replace(options, missing=(JESTER_MISSING, *(options.missing or ())))
     label_columns = [] if layout.label_column is None else [layout.label_column]
-    margins = [column for column in layout.columns[1:] if layout.header and layout.header[column] in _MARGINS]
+    margins = [column for column in layout.columns[1:] if layout.header and layout.header[column] in MARGINS]
     rating_columns = [column for column in layout.columns if column not in margins]
     reader, ids, items, parts = Values(options), Ids(), [], []
     unrated_rows = rated_rows = margin_rows = 0
@@ -35,7 +33,7 @@ def read_wide(table: Table, layout: Layout, options: ReadOptions) -> RawRatings:
             continue
         names = columns[-1] if label_columns else pa.array(_lines(line, len(columns[0])) - layout.last_title_line)
         labels, index, empty = ids.read(names)
-        is_margin = np.array([label in _MARGINS for label in labels.to_pylist()])[index]
+        is_margin = np.array([label in MARGINS for label in labels.to_pylist()])[index]
         kept = np.flatnonzero(~is_margin)
         cells = _read_cells(reader, [c.take(kept) for c in columns[: len(rating_columns)]], table.places(line, kept))
         rated, index, empty = ~np.isnan(cells), index[kept], empty[kept]
@@ -52,13 +50,13 @@ def read_wide(table: Table, layout: Layout, options: ReadOptions) -> RawRatings:
     if not rated_rows:
         raise BenchError(f"{table.name} holds no ratings")
     values, (users, user_ids), item_codes = np.concatenate(parts), ids.finish(), np.concatenate(items)
-    reader.check_whole(values)
     if np.count_nonzero(np.bincount(users)) < rated_rows:
         raise BenchError(f"{table.name} repeats a row label, so it is no matrix; for a long table give --columns")
     is_rated = np.bincount(item_codes, minlength=len(rating_columns)) > 0
     labelled = sum(not layout.header or bool(layout.header[column]) for column in rating_columns)
     if options.missing is None and not options.implicit and len(values) == rated_rows * labelled:
         _check_zeros(table, values, options)
+    reader.check_whole(values)
     sides = [(users, user_ids), (item_codes, _column_ids(table, layout, rating_columns, is_rated))]
     (users, user_ids), (item_codes, item_ids) = reversed(sides) if layout.transposed else sides
     shape = "items x users matrix" if layout.transposed else "users x items matrix"

@@ -15,6 +15,7 @@ from bench.core.parameters import Range
 from bench.core.ratings import Ratings
 from bench.plugins.adapters.library import adapted, class_named, defaults_of
 from bench.plugins.spec import settings_of
+from bench.toolkit.factors import cosines
 from bench.toolkit.ranking import likes
 from bench.toolkit.sparse import rows_of, times_sparse
 from bench.toolkit.threads import one_blas_thread, thread_limit
@@ -61,6 +62,9 @@ class _Factors(_Stock):
     def score_items(self, users: np.ndarray, n_items: int) -> np.ndarray:
         return self.model.user_factors[users] @ self.model.item_factors.T
 
+    def item_similarities(self, items: np.ndarray, n_items: int) -> np.ndarray:
+        return cosines(self.model.item_factors, items)
+
 
 class _Neighbours(_Stock):
     family = "neighbours"
@@ -74,6 +78,9 @@ class _Neighbours(_Stock):
 
     def score_items(self, users: np.ndarray, n_items: int) -> np.ndarray:
         return times_sparse(rows_of(self.matrix[users]), self.similarities, np.zeros(n_items))
+
+    def item_similarities(self, items: np.ndarray, n_items: int) -> np.ndarray:
+        return self.model.similarity[items].toarray()
 
 
 def adapt(name: str) -> type[Algorithm]:

@@ -5,8 +5,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import field, make_dataclass
 from typing import Any
 
-from bench.core.algorithm import Algorithm
+from bench.core.algorithm import Algorithm, name_of
 from bench.core.errors import unknown
+from bench.plugins.spec import settings_of
+
+_OURS = ("name", "verbose", "space", "role", "family")  # an algorithm has other uses for these
 
 
 def class_named(name: str, classes: Iterable[type]) -> type:
@@ -22,11 +25,21 @@ def defaults_of(stock: type) -> dict[str, Any]:
     return {parameter.name: parameter.default for parameter in parameters if parameter.default is not parameter.empty}
 
 
-def adapted(name: str, base: type[Algorithm], defaults: Mapping[str, Any], **members: Any) -> type[Algorithm]:
+def own_name(cls: type, library: str) -> str:
+    """`library.Class` is kept for what is typed so."""
+    return name_of(cls) if not cls.__module__.startswith(f"{library}.") else f"{library}-{name_of(cls)}"
+
+
+def changed(model: Algorithm, defaults: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings_of(model).items() if value != defaults.get(name)}
+
+
+def adapted(name: str, base: type[Algorithm], defaults: Mapping[str, Any], /, **members: Any) -> type[Algorithm]:
     """A subclass whose parameters are those of the defaults that can be typed."""
-    hints: dict[type, Any] = {bool: bool, int: int, float: float, str: str, type(None): Any}
+    hints: dict[type, Any] = {bool: bool, int: int | float, float: float, str: str, type(None): Any}
     fields = [
-        (key, hints[type(value)], field(default=value)) for key, value in defaults.items() if type(value) in hints
+        (key, hints[type(value)], field(default=value))
+        for key, value in defaults.items()
+        if type(value) in hints and key not in _OURS
     ]
-    summary = f"{name.partition('.')[2]} of {name.partition('.')[0]}, as it comes."
-    return make_dataclass(name, fields, bases=(base,), namespace={"__doc__": summary, **members})
+    return make_dataclass(name, fields, bases=(base,), namespace={"__doc__": f"{name}, as it comes.", **members})

@@ -1,5 +1,6 @@
 """`surprise.<Class>`: any of Surprise's estimators, as it comes."""
 
+import copy
 import inspect
 from dataclasses import asdict, field, make_dataclass
 from typing import Annotated, Any, ClassVar, Literal
@@ -9,7 +10,7 @@ import numpy as np
 from bench.core.algorithm import Algorithm
 from bench.core.parameters import Count, NonNegative, Range
 from bench.core.ratings import Ratings
-from bench.plugins.adapters.library import class_named
+from bench.plugins.adapters.library import adapted, changed, class_named, defaults_of, own_name
 from bench.toolkit.on_surprise import SurpriseAlgorithm, surprise
 
 _BYTES_PER_PAIR = {"msd": 24, "cosine": 40, "pearson": 56, "pearson_baseline": 40}
@@ -140,3 +141,29 @@ def adapt(name: str) -> type[Algorithm]:
         "deterministic": "random_state" not in _accepted(stock) and stock is not surprise.NormalPredictor,
     }
     return make_dataclass(name, _fields(stock), bases=(_Stock,), namespace=namespace)
+
+
+class _Own(SurpriseAlgorithm):
+    model_or_class: ClassVar[Any]
+
+    def estimator(self, train: Ratings) -> Any:
+        if isinstance(self.model_or_class, type):
+            model = self.model_or_class(**changed(self, defaults_of(self.model_or_class)))
+        else:
+            model = copy.deepcopy(self.model_or_class)
+        if getattr(model, "random_state", 0) is None:
+            model.random_state = self.seed % 2**32
+        return model
+
+
+def wrap(model: Any) -> type[Algorithm] | None:
+    """A subclass of AlgoBase, or an instance of one."""
+    cls = model if isinstance(model, type) else type(model)
+    if not (issubclass(cls, surprise.AlgoBase) and hasattr(cls, "estimate")):
+        return None
+    members = {
+        "model_or_class": model,
+        "family": getattr(cls, "family", family_of(cls)),
+        "space": getattr(cls, "space", {}),
+    }
+    return adapted(own_name(cls, "surprise"), _Own, defaults_of(cls) if model is cls else {}, **members)

@@ -1,0 +1,161 @@
+"""Splits for another language to work on, and the predictions or lists that it made of them."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bench.core.errors import BenchError, counted, one_line
+from bench.core.pairs import NO_ITEM, pair_keys
+from bench.core.storage import missing_path
+from bench.data.readers.cells import is_blank, number_in
+from bench.data.readers.columns import text_columns
+from bench.data.readers.files import open_table
+from bench.data.readers.names import role_of
+from bench.data.readers.objects import frame_table
+from bench.experiment.problem import Problem
+from bench.metrics.metric import Answer
+from bench.report.formats import write_csv
+from bench.splits.split import Split
+
+SPLIT_FILES = tuple(f"{folder}{name}.csv" for folder in ("", "split-*/") for name in ("train", "pairs", "users"))
+_SCORE_NAMES = "prediction predictions predicted pred estimate est yhat score rating".split()
+_SAME_SPLIT = "make it from the files that bench split writes under the same options as this run"
+
+
+def write_splits(problem: Problem, folder: Path) -> None:
+    """Lists are asked of users, and not of pairs, which would give the hidden items away."""
+    for number, split in enumerate(problem.splits(), 1):
+        home = folder if len(problem) == 1 else folder / f"split-{number}"
+        home.mkdir(exist_ok=True)
+        train = split.train.to_frame()
+        write_csv(
+            train.rename(columns={"rating": "weight"}) if split.train.implicit else train,
+            home / "train.csv",
+            exact=True,
+        )
+        asked = split.test.to_frame().drop(columns="rating")
+        asked = asked[["user"]].drop_duplicates() if problem.cuts else asked
+        asked = asked if len(problem) == 1 else asked.assign(split=number)
+        write_csv(asked, home / ("users.csv" if problem.cuts else "pairs.csv"), exact=True)
+
+
+class OutsideFile:
+    """`user, item, prediction` or `user, rank, item`; and `split`, unless no two splits share a pair."""
+
+    def __init__(self, source: Any):
+        if isinstance(source, pd.DataFrame):
+            self.name = self.label = "outside"
+            cells = text_columns(frame_table(source, self.name))
+        elif not isinstance(source, str | os.PathLike):
+            raise BenchError(f"predictions takes a path or a DataFrame, not a {type(source).__name__}")
+        elif not (path := Path(source).expanduser()).exists():
+            raise missing_path("file of predictions", path)
+        else:
+            self.name, self.label = str(source), path.name.partition(".")[0] or path.name
+            with open_table(path, self.name) as table:
+                cells = text_columns(table)
+        self.rows = self._understood(cells.rename(columns=str.lower))
+
+    def _understood(self, cells: pd.DataFrame) -> pd.DataFrame:
+        names = {role: next((name for name in cells if role_of(name) == role), None) for role in ("user", "item")}
+        value = next((name for name in ("rank", *_SCORE_NAMES) if name in cells), None)
+        if not (names["user"] and names["item"] and value):
+            shown = one_line(", ".join(cells.columns), 80)
+            raise BenchError(
+                f"{self.name} needs a header with user, item, prediction or with user, rank, item; it has {shown}"
+            )
+        self.has_lists = value == "rank"
+        rows = pd.DataFrame({role: cells[name] for role, name in names.items()})
+        rows["value"] = self._numbers(cells[value], value, may_be_blank=not self.has_lists)
+        if "split" in cells:
+            rows["split"] = self._numbers(cells["split"], "split", may_be_blank=False)
+        return rows[(rows["user"] != "") | (rows["item"] != "")]
+
+    def _numbers(self, texts: pd.Series, noun: str, may_be_blank: bool) -> pd.Series:
+        numbers = {text: number_in(text) for text in texts.unique()}
+        for text, number in numbers.items():
+            if not np.isfinite(np.nan if number is None else number) and not (may_be_blank and is_blank(text)):
+                raise BenchError(f"{self.name} has {one_line(text, 40)!r} for a {noun}")
+        return texts.map(numbers).astype(float)
+
+    def answers(self, problem: Problem) -> list[Answer]:
+        """One for each split."""
+        if self.has_lists and not problem.cuts:
+            raise BenchError(f"{self.name} holds lists, so it needs --top N")
+        if problem.ratings.implicit and not self.has_lists:
+            raise BenchError(f"{self.name} holds predictions, but interactions are judged by lists: user, rank, item")
+        if self.has_lists and len(problem) > 1 and "split" not in self.rows:
+            raise BenchError(f"{self.name} needs a split column, as there are {len(problem)} splits")
+        self.uses = np.zeros(len(self.rows), int)
+        answers = list(self._answers(problem))
+        if not self.uses.all():
+            first = self.rows[self.uses == 0].iloc[0]
+            raise BenchError(
+                f"{self.name} has {counted(int((self.uses == 0).sum()), 'row(s)')} from another split, first user "
+                f"{first['user']!r} with item {first['item']!r}; {_SAME_SPLIT}"
+            )
+        if self.uses.max() > 1:
+            raise BenchError(f"{self.name} needs a split column, as some of its pairs are hidden in several splits")
+        return answers
+
+    def _answers(self, problem: Problem) -> Iterator[Answer]:
+        for number, split in enumerate(problem.splits(), 1):
+            users, items = (
+                _codes(self.rows["user"], split.test.user_ids),
+                _codes(self.rows["item"], split.test.item_ids),
+            )
+            is_own = (users >= 0) & (items >= 0)
+            if "split" in self.rows:
+                is_own &= self.rows["split"].to_numpy() == number
+            rows = np.flatnonzero(is_own)
+            keys = pair_keys(users[rows], items[rows], split.test.n_items)
+            if self.has_lists:
+                yield Answer(lists=self._lists(split, rows, keys, max(problem.cuts)))
+            else:
+                yield Answer(self._predictions(split, rows, keys))
+
+    def _predictions(self, split: Split, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        """A hidden pair that is missing has no prediction."""
+        test = split.test
+        places = pd.Index(pair_keys(test.users, test.items, test.n_items)).get_indexer(keys)
+        rows, places = rows[places >= 0], places[places >= 0]
+        self._use(rows, places)
+        predictions = np.full(len(test), np.nan)
+        predictions[places] = self.rows["value"].to_numpy()[rows]
+        return predictions
+
+    def _lists(self, split: Split, rows: np.ndarray, keys: np.ndarray, top: int) -> np.ndarray:
+        """A list that holds one of its user's training items was not made from this split."""
+        train = split.train
+        is_new = ~np.isin(keys, pair_keys(train.users, train.items, train.n_items))
+        rows, keys = rows[is_new], keys[is_new]
+        self._use(rows, keys)
+        users, items = np.divmod(keys, train.n_items)
+        table = pd.DataFrame({"user": users, "item": items, "rank": self.rows["value"].to_numpy()[rows]})
+        if table.duplicated(["user", "rank"]).any():
+            raise BenchError(f"{self.name} gives one rank to two items of a user")
+        table = table[split.test.user_counts[users] > 0].sort_values(["user", "rank"]).groupby("user").head(top)
+        scored = np.flatnonzero(split.test.user_counts)
+        lists = np.full((len(scored), top), NO_ITEM, np.int32)
+        lists[np.searchsorted(scored, table["user"]), table.groupby("user").cumcount()] = table["item"]
+        return lists
+
+    def _use(self, rows: np.ndarray, pairs: np.ndarray) -> None:
+        if not len(rows):
+            raise BenchError(f"{self.name} has nothing for one of this run's splits; {_SAME_SPLIT}")
+        if len(np.unique(pairs)) < len(pairs):
+            raise BenchError(f"{self.name} has a pair twice; with several splits it needs their split column")
+        self.uses[rows] += 1
+
+
+def _codes(texts: pd.Series, ids: np.ndarray) -> np.ndarray:
+    """Or -1. An id may have come back with the apostrophe that guarded it, or as a float."""
+    known = pd.Index([str(label) for label in ids.tolist()], dtype=object)
+    codes = known.get_indexer(texts)
+    if (lost := codes < 0).any():
+        codes[lost] = known.get_indexer(texts[lost].str.removeprefix("'").str.removesuffix(".0"))
+    return codes

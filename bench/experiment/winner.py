@@ -1,0 +1,110 @@
+"""The best row of a run, as something that can be fitted again."""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import chdir
+from dataclasses import dataclass, field, replace
+
+from bench.core.errors import BenchError, unknown
+from bench.core.parameters import parameters_of
+from bench.core.ratings import Ratings
+from bench.data.assemble import joined
+from bench.data.load import DEFAULT_DATA, read, read_pair
+from bench.experiment.plan import IN_MEMORY, DataEntry, Plan
+from bench.experiment.settings import Settings
+from bench.plugins.catalog import Catalog
+from bench.plugins.selection import select, task_of
+from bench.plugins.source import class_of
+from bench.plugins.spec import Spec
+from bench.results.board import Board
+
+
+@dataclass(frozen=True)
+class Winner:
+    label: str
+    parameters: dict[str, str]  # those that tuning chose
+    board: Board = field(repr=False)
+    known_spec: Spec | None = field(repr=False)
+    plan: Plan = field(repr=False)
+
+    @classmethod
+    def of(
+        cls, boards: list[Board], data: str | None, specs: dict[str, Spec], plan: Callable[[], Plan | None]
+    ) -> "Winner":
+        names = list(dict.fromkeys(board.data.name for board in boards))
+        if data is not None and data not in names:
+            raise unknown("data set of the run", data, names)
+        boards = [board for board in boards if data in (None, board.data.name) and board.ranked]
+        if not boards:
+            raise BenchError("no algorithm of that run has a score")
+        if len({board.ranked[0] for board in boards}) > 1 and data is None and len(names) > 1:
+            raise BenchError(f"the run's data sets have different winners; choose one of {', '.join(names)}")
+        board, label = boards[-1], boards[-1].ranked[0]
+        if label not in board.timed:
+            raise BenchError(f"the winner, {label}, was made outside, so it cannot be fitted here")
+        choices = Counter(tuple(job.tuned.items()) for job in board.jobs[label])
+        # A folder of format 1 has no experiment file, but a built-in's label says all that is needed.
+        return cls(
+            label,
+            dict(choices.most_common(1)[0][0]),
+            board,
+            specs.get(label),
+            plan() or Plan([label], Settings(data=IN_MEMORY)),
+        )
+
+    def __str__(self) -> str:
+        return ", ".join([self.label, *map("=".join, self.parameters.items())])
+
+    @property
+    def was_judged_on_lists(self) -> bool:
+        return self.board.metric.needs == "lists"
+
+    @property
+    def settings(self) -> Settings:
+        """Those of its data set."""
+        data = self.board.data
+        entry = (self.plan.entries or [DataEntry()])[data.entry]
+        settings = self.plan.settings_of(entry)
+        if settings.pool or len(settings.sources) == 1:
+            return settings
+        return replace(
+            settings, data=settings.sources[data.source], test=settings.tests[data.source] if settings.tests else None
+        )
+
+    @property
+    def knows_its_data(self) -> bool:
+        source = self.settings.sources[0]
+        return not (isinstance(source, str) and source == IN_MEMORY)
+
+    def ratings(self) -> Ratings:
+        """All of the run's data, its test files included."""
+        settings = self.settings
+        source = DEFAULT_DATA if settings.sources[0] is None else settings.sources[0]
+        if not self.knows_its_data:
+            raise BenchError("that run does not say where its data is; name it with --data")
+        with chdir(self.plan.folder):
+            if settings.tests:
+                return joined(*read_pair(source, settings.tests[0], settings.reading))
+            return read(source, settings.reading)
+
+    def spec(self) -> Spec:
+        spec = self.known_spec or self._found_again()
+        parameters = parameters_of(class_of(spec.algorithm())) if self.parameters else {}
+        return spec.with_parameters({name: parameters[name].parse(text) for name, text in self.parameters.items()})
+
+    def _found_again(self) -> Spec:
+        data = self.board.data
+        wanted = [algorithm for algorithm in self.plan.algorithms if algorithm != IN_MEMORY]
+        with chdir(self.plan.folder):
+            specs = select(
+                Catalog(), wanted, self.settings.all, task=task_of(data.implicit, bool(data.cuts)), may_be_empty=True
+            )
+        spec = next((spec for spec in specs if spec.label == self.label), None)
+        if spec is None:
+            raise BenchError(f"the code of the winner, {self.label}, is not to be found; name it in place of --from")
+        code = self.board.record.manifest.code.get(self.label)
+        if code and code.checksums != spec.source.checksums():
+            raise BenchError(
+                f"the code of {self.label} has changed since it won; run again, or name it in place of --from"
+            )
+        return spec
