@@ -163,3 +163,20 @@ def test_a_file_that_is_none_of_ours_is_named(content, words):
 def test_an_expired_certificate_is_named():
     error = OSError("[SSL: CERTIFICATE_VERIFY_FAILED] certificate verify failed: certificate has expired")
     assert "certificate has expired" in download._cause(error)
+
+
+@pytest.mark.parametrize("time", ['"964,982,703"', "964.982.703", "964\u00a0982\u00a0703", '"964,982,703.00"'])
+def test_a_time_with_thousands_marks_is_read(time):
+    Path("data").write_text(f"user,item,rating,time\n1,7,4,{time}\n", "utf-8")
+    assert load().times.tolist() == [964982703]
+
+
+def test_a_workbook_with_only_a_header_holds_no_ratings():
+    FRAME[:0].to_excel("r.xlsx", index=False)
+    with pytest.raises(bench.BenchError, match="no ratings"):
+        load("r.xlsx")
+
+
+def test_json_below_a_comment_is_not_read_as_a_table():
+    with pytest.raises(bench.BenchError, match="line 1: not valid JSON"):
+        load(write("data", "// ours\n" + FRAME.to_json(orient="records", lines=True)))

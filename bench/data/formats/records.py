@@ -19,7 +19,9 @@ from bench.data.readers.typed import arrow_column, as_text
 
 
 def _is_json(file: OpenFile) -> bool:
-    return bool(re.match(rb'\{\s*["}]|\[\s*[\[\]{]', file.start_as_ascii))
+    """Records below a line of something else are damaged JSON, and not a table with commas."""
+    start = file.start_as_ascii
+    return bool(re.match(rb'\{\s*["}]|\[\s*[\[\]{]', start) or re.match(rb'[ -~\t\r]*\n\{"\w+": ?', start))
 
 
 def _table(file: OpenFile) -> Table:

@@ -46,7 +46,8 @@ def _table(file: OpenFile) -> Table:
 
     def body(first_line: int, width: int, wanted: Sequence[int]) -> Iterator[Batch]:
         columns = list(zip(*rows[first_line - 1 :], strict=True))
-        yield Batch([_column(columns[column]) for column in wanted], lambda index: first_line + index)
+        if columns:
+            yield Batch([_column(columns[column]) for column in wanted], lambda index: first_line + index)
 
     return Table(name, f"sheet {title}", head, body, len(rows), unit="row")
 

@@ -60,6 +60,10 @@ def _seconds(cells: pa.Array, order: str) -> np.ndarray:
     import pandas as pd
 
     texts = cells.cast(pa.string()).fill_null("").to_pandas()
+    is_grouped = texts.str.fullmatch(
+        r"\d{1,3}([^\w:/-]\d{3}){2,}([,.]\d{1,2})?"
+    )  # as a spreadsheet shows a large number
+    texts = texts.mask(is_grouped, texts.str.replace(r"[,.]\d{1,2}$|\D", "", regex=True))
     numbers = pd.to_numeric(texts.str.replace(",", "."), errors="coerce").astype(float)
     if numbers.notna().any():
         return numbers.to_numpy()
