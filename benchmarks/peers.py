@@ -26,7 +26,7 @@ from bench.metrics.rating_errors import rating_errors
 from bench.plugins.answers import ask_predictions
 from bench.plugins.catalog import Catalog
 from bench.plugins.lists import top_items
-from bench.plugins.selection import resolve
+from bench.plugins.resolution import resolve
 from bench.splits.protocol import Protocol
 from bench.splits.split import Split
 from benchmarks import peer_models as peers

@@ -192,7 +192,7 @@ def _judge(found: Findings, ratings: Ratings, at_ten: pd.DataFrame, ranks: pd.Da
         f"After 10 epochs Ozkan's model has a test MAE of {his['mae']:.4f}, against {linear:.4f} for the linear model "
         f"and {sgd:.4f} for sgd-mf. With each variant stopped on validation ratings, "
         + "; ".join(f"{part} {effects.loc[(part, _STOPPED), 'finding']}" for part in parts)
-        + ("." if found.comparable else ". These ratings are not ml-20m, so his 0.6122 has not been rerun.")
+        + ("." if found.comparable else ". These ratings are not ml-20m, so this neither confirms nor refutes him.")
     )
 
 

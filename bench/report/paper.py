@@ -90,7 +90,7 @@ class PaperTable:
         parts = [self._tabular(self.columns[n : n + _MOST_COLUMNS]) for n in range(0, len(self.columns), _MOST_COLUMNS)]
         lines = [
             r"\begin{table}",
-            r"\centering\footnotesize",
+            r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
             rf"\caption{{{formats.latex_text(self.caption())}}}",
             r"\smallskip",
         ]

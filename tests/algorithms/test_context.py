@@ -32,6 +32,7 @@ def with_context(useful):
 @pytest.mark.parametrize("name", USERS)
 @pytest.mark.parametrize(("switch", "split"), [("times", "random"), ("features", "new-items")])
 @pytest.mark.parametrize("useful", [True, False])
+@pytest.mark.slow
 def test_context_helps_where_it_says_something_and_else_costs_little(name, switch, split, useful):
     off = f"{name},{switch}=false"
     results = run_here(name, off, data=with_context(useful), split=split, seeds=1)
@@ -137,6 +138,7 @@ def test_movielens_cards_bring_their_features_on_request(monkeypatch):
     assert ratings.user_features.iloc[1].tolist() == ["M", 56, "16"]
 
 
+@pytest.mark.slow
 def test_features_are_part_of_a_jobs_identity_and_follow_a_sample(ratings):
     reader = plugin("reader", fit="assert (train.user_features['twice'] == 2 * train.user_ids).all()")
     table = pd.DataFrame({"user": range(80), "twice": range(0, 160, 2), "other": 0})
@@ -144,6 +146,7 @@ def test_features_are_part_of_a_jobs_identity_and_follow_a_sample(ratings):
     assert all(results.ok for results in runs) and list(map(reused, runs)) == [[], ["reader"], []]
 
 
+@pytest.mark.slow
 def test_the_content_based_example_passes_its_checks():
     (example,) = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/features.md").read_text())
     assert cli("check", write("by_content.py", example)).status == 0

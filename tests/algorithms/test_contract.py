@@ -64,6 +64,7 @@ def test_each_parameter_changes_the_result(kind, name, ratings):
 
 
 @pytest.mark.parametrize("kind", OURS)
+@pytest.mark.slow
 def test_results_do_not_depend_on_the_thread_count(kind, monkeypatch):
     """The data is large enough to be cut into tasks. The baseline has none, and the SVDs' threads are BLAS's."""
     train, test = make_ratings(2500, 320, 0.3).holdout(0)

@@ -148,6 +148,7 @@ def test_item_knn_ranks_by_its_predictions_from_similarities_made_once(options, 
 @pytest.mark.parametrize(
     "name", ["AlternatingLeastSquares:factors=4", "BM25Recommender", "BayesianPersonalizedRanking"]
 )
+@pytest.mark.slow
 def test_implicits_own_models_run(name):
     table = rows(run(f"implicit.{name}", data=make_interactions(400), seeds=1))
     assert table.loc[f"implicit.{name}", "ndcg"] > 1.5 * table.loc["popularity", "ndcg"]

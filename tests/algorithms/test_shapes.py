@@ -8,6 +8,8 @@ from support import make_ratings, score
 
 import bench
 
+pytestmark = pytest.mark.slow
+
 
 @cache
 def shaped(shape):
@@ -28,7 +30,6 @@ def test_tastes_are_learned_from_a_narrow_matrix(name, shape):
     assert error(name, shape) < (0.9 if name == "baseline-svd" else 0.65) * error("baseline", shape)
 
 
-@pytest.mark.slow
 def test_sgd_keeps_up_with_als_among_hundreds_of_thousands_of_users():
     train, test = make_ratings(300_000, 30, 0.3).holdout(0)
     sgd, als = (score(bench.build(name), train, test)["rmse"] for name in ("sgd-mf:epochs=25", "als"))

@@ -13,6 +13,8 @@ import bench
 from bench.experiment.plan import read_plan
 from bench.splits.protocol import Protocol
 
+pytestmark = pytest.mark.slow
+
 EXPERIMENT = """
     timing_budget = 0
     seeds = 1

@@ -10,7 +10,7 @@ from bench.jobs.fitting import Question
 from bench.jobs.job import Validation
 from bench.metrics.rating_errors import RMSE
 from bench.plugins.catalog import Catalog
-from bench.plugins.selection import resolve
+from bench.plugins.resolution import resolve
 from bench.plugins.space import searchable
 from bench.splits.protocol import Protocol
 

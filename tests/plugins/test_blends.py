@@ -7,7 +7,7 @@ from support import make_ratings, notes, plugin, reused, rows, run, run_here, wr
 import bench
 from bench.plugins.blend import convex_weights
 from bench.plugins.catalog import Catalog
-from bench.plugins.selection import resolve
+from bench.plugins.resolution import resolve
 
 
 def members(typed):
@@ -57,6 +57,7 @@ def test_a_blend_folds_in_only_if_its_members_do(ratings):
     assert table["status"].to_dict() == {"als+baseline": "ok", "als+item-knn": "skipped"}
 
 
+@pytest.mark.slow
 def test_an_edit_to_a_member_runs_the_blend_again(ratings):
     typed = plugin("mine") + "+baseline"
     assert [reused(run(typed, data=ratings)) for _ in range(2)] == [[], ["mine+baseline"]]

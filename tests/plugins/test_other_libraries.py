@@ -8,6 +8,8 @@ from support import make_interactions, make_ratings, rows, run, write
 import bench
 from bench.toolkit.on_surprise import surprise
 
+pytestmark = pytest.mark.slow
+
 OLD_MODEL = """
     from surprise import AlgoBase, PredictionImpossible
 

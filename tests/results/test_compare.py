@@ -61,3 +61,8 @@ def test_a_1_percent_rise_in_rmse_exits_with_1_and_shows_in_the_history(pair):
 def test_other_data_or_splits_are_refused(ratings, options, message):
     with pytest.raises(BenchError, match=message):
         bench.compare(run("baseline", data=ratings), run("baseline", **{"data": ratings, **options}))
+
+
+def test_a_time_that_was_reused_from_the_other_run_is_not_judged(ratings):
+    old, new = (run("baseline", data=ratings) for _ in range(2))
+    assert "reused from the old run" in bench.compare(old, new).table["note"][0]

@@ -12,6 +12,7 @@ import bench
 from bench.splits.protocol import Protocol
 
 
+@pytest.mark.slow
 def test_interactions_are_judged_by_their_lists_among_the_rankers():
     results = run(data=make_interactions().to_frame(), seeds=1, out="run")
     table = rows(bench.open_run("run"))
@@ -64,6 +65,7 @@ def test_a_senseless_question_is_refused_before_any_job(ratings, options, words)
     assert not Path("ran").exists()
 
 
+@pytest.mark.slow
 def test_compare_sees_worse_lists_and_a_row_that_vanished():
     data = make_interactions()
     cli("new", "co-likes", "--ranker")
@@ -83,6 +85,7 @@ def test_a_blend_of_rankers_follows_the_better_one():
     assert table.loc["ease+noise", "ndcg"] > 0.95 * table.loc["ease", "ndcg"]
 
 
+@pytest.mark.slow
 def test_each_data_set_is_judged_by_what_suits_it(ratings):
     results = run("implicit-als", data=[ratings, make_interactions()], seeds=1, out="run")
     assert "RMSE" in results.verdict and "nDCG@10" in results.verdict

@@ -19,6 +19,7 @@ def shop():
 
 
 @pytest.mark.parametrize("name", ["ranking-knn", "bayes-mf:epochs=10", "popularity", "fast-item-knn", "als+ease"])
+@pytest.mark.slow
 def test_the_lists_are_those_that_a_run_scores(name, ratings, monkeypatch):
     monkeypatch.setattr(using, "_ROWS_PER_BLOCK", 50)
     train, test = ratings.holdout(0)
@@ -84,6 +85,7 @@ def test_similar_items_are_of_the_same_group(name):
         "cross-mf:epochs=60",
     ],
 )
+@pytest.mark.slow
 def test_an_items_twin_is_among_its_most_similar(name):
     frame = make_ratings(300).to_frame()
     model = bench.fit(name, pd.concat([frame, frame.query("item == 3").assign(item=99)]))
@@ -134,6 +136,7 @@ def test_what_a_plug_in_prints_or_raises_stays_out_of_the_table(csv):
     assert done.status == 2 and "broken failed: ZeroDivisionError" in done.err
 
 
+@pytest.mark.slow
 def test_an_interrupted_command_leaves_no_half_of_a_file(csv):
     process = start(
         "recommend", plugin("slow", predict="open('begun', 'w'); time.sleep(60)"), "--data", csv, "--out", "a.csv"
@@ -144,6 +147,7 @@ def test_an_interrupted_command_leaves_no_half_of_a_file(csv):
     assert not [path for path in Path().iterdir() if path.name == "a.csv" or path.suffix == ".partial"]
 
 
+@pytest.mark.slow
 def test_the_winner_comes_with_its_tuned_parameters_and_its_data(tmp_path_factory, monkeypatch):
     shop().to_csv("log.csv", index=False)
     cli("new", "co-likes", "--ranker")
@@ -158,6 +162,7 @@ def test_the_winner_comes_with_its_tuned_parameters_and_its_data(tmp_path_factor
     assert "has changed since it won" in cli("recommend", "--from", home / "run").err
 
 
+@pytest.mark.slow
 def test_a_winner_on_rating_error_is_not_used_for_lists(csv):
     cli("run", "als", "--data", csv, "--out", "run")
     assert "--top" in cli("recommend", "--from", "run").err
