@@ -70,25 +70,24 @@ def _absolute(name: str, value: Any) -> Any:
     return str(Path(value).expanduser().absolute()) if is_path or is_plug_in else value
 
 
-def read_plan(path: Path, typed: dict[str, Any] | None = None, for_winner: bool = False) -> Plan:
-    """To find a finished run's winner, it does not matter if some parts were in memory."""
+def read_plan(path: Path, typed: dict[str, Any] | None = None, is_finished: bool = False) -> Plan:
+    """The plan of a run that `is_finished` may have had parts in memory, and its folder may be gone."""
     if not path.is_file():
         raise missing_path("experiment file", path)
     try:
         document = tomllib.loads(path.read_text("utf-8-sig"))
-        if repr(IN_MEMORY) in repr(document) and not for_winner:
+        if repr(IN_MEMORY) in repr(document) and not is_finished:
             raise BenchError(f"that run took objects from Python; put a path in the place of each {IN_MEMORY}")
-        return _plan(document, path.absolute().parent, typed or {}, for_winner)
+        return _plan(document, path.absolute().parent, typed or {}, is_finished)
     except (ValueError, msgspec.ValidationError) as error:
         raise BenchError(f"{path}: {one_line(str(error))}") from None
 
 
-def _plan(document: dict[str, Any], home: Path, typed: dict[str, Any], for_winner: bool) -> Plan:
+def _plan(document: dict[str, Any], home: Path, typed: dict[str, Any], is_finished: bool) -> Plan:
     document = _spelled_as_keywords(document)
     folder = (home / msgspec.convert(document.pop("folder", "."), str)).resolve()
-    if for_winner:
+    if is_finished:
         folder = folder if folder.is_dir() else Path.cwd()
-        document = {name: value for name, value in document.items() if name not in _OF_THE_RUN}
     if not folder.is_dir():
         raise BenchError(f"its paths start from {folder}, which is not there; change `folder`")
     algorithms = list(map(_row, _as_list(document.pop("algorithms", []))))

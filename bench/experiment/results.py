@@ -78,7 +78,7 @@ class Results:
 
     def _plan(self) -> Plan | None:
         if self.plan is None and self.path and (self.path / FILE_NAME).is_file():
-            self.plan = read_plan(self.path / FILE_NAME, for_winner=True)
+            self.plan = read_plan(self.path / FILE_NAME, is_finished=True)
         return self.plan
 
     @property

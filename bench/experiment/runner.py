@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import chdir
 from typing import TYPE_CHECKING, Any
 
+from bench.core.errors import require_extra
 from bench.experiment.plan import Plan, plan_of
 from bench.jobs import start_isolator
 
@@ -25,6 +26,10 @@ def run(*algorithms: Any, quiet: bool = False, **options: Any) -> Results:
 
 
 def run_plan(plan: Plan, quiet: bool = False, print_tables: bool = False) -> Results:
+    if plan.settings.tune:
+        require_extra("optuna", "tune")
+    if plan.settings.cluster:
+        require_extra("distributed", "cluster")
     # Started first, so that its imports overlap with the ones here.
     with chdir(plan.folder), start_isolator(plan.settings.job_threads) as isolator:
         from bench.experiment.conduct import conduct

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Annotated, Any
 
-from bench.core.errors import BenchError, require_extra
+from bench.core.errors import BenchError
 from bench.core.options import flags_of, option
 from bench.core.parameters import Count, Finite, NonNegative, Range
 from bench.core.quotas import cores
@@ -81,10 +81,6 @@ class Settings(ReadOptions):
         _bytes(self.memory)
         if self.timeout == 0:
             raise BenchError("--timeout must be above 0")
-        if self.tune:
-            require_extra("optuna", "tune")
-        if self.cluster:
-            require_extra("distributed", "cluster")
         if self.cluster and self.jobs > 1:
             raise BenchError("--jobs would do nothing, as a cluster runs one job on each worker")
         if self.tests and len(self.tests) != len(self.sources):

@@ -46,7 +46,11 @@ def execute(job: Job, inputs: Inputs, limits: Limits, surroundings: Surroundings
 
 def _imported_versions() -> dict[str, str]:
     names = sorted({name for name in sys.modules if "." not in name} - sys.stdlib_module_names)
-    versions = {name: getattr(sys.modules[name], "__version__", None) for name in names if not name.startswith("_")}
+    versions = {
+        name: getattr(sys.modules[name], "__dict__", {}).get("__version__")
+        for name in names
+        if not name.startswith("_")
+    }
     return {name: version for name, version in versions.items() if isinstance(version, str)}
 
 

@@ -99,3 +99,16 @@ def test_any_edit_of_run_json_gives_tables_or_a_clear_error(fixture, place, valu
         holder[key] = value
     manifest.write_text(json.dumps(document))
     assert cli("report", "run", "--latex").status in (0, 2)
+
+
+def test_the_optional_parts_of_format_2_open_whole():
+    """Two data sets with their own metrics, a catalogue, a row that was made outside, logs and an experiment file."""
+    fixture = ROOT / "tests/fixtures/format-2-optional-parts"
+    results = bench.open_run(fixture)
+    assert_scores_as_written(fixture, fixture)
+    for name, column in (("accuracy", "catalogue_coverage"), ("slices", "score")):
+        np.testing.assert_allclose(getattr(results, name)[column], pd.read_csv(fixture / f"{name}.csv")[column], 1e-8)
+    assert "hello" in "".join(results.record.outputs.values()) and "Made outside" in results.verdict
+    saved = results.save("saved")
+    assert_scores_as_written(saved, fixture)
+    assert "tune = 2" in (saved / "experiment.toml").read_text() and results.winner("synthetic-log.csv").label
