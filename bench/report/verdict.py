@@ -56,6 +56,8 @@ def _families(board: Board) -> str:
     if score and np.isfinite(gap.low):
         share = gap.value / max(score, board.score(worse))
         size += f" ({share:.1%}; 95% interval {gap.low:.{places}f} to {gap.high:.{places}f})"
+    if gap.low > 0 and gap.p >= LEVEL:
+        size += ", which may be chance among so many pairs of rows"
     answer = _ANSWERS[winner(board)]
     return f"{answer}: {first} is ahead of {second} by {size}.{_weak_opponent(board)}"
 
