@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bench.metrics.statistics import LEVEL
 from bench.report.leaderboard import heading, title
 from bench.results.board import Board
 from bench.results.families import winner
