@@ -8,8 +8,8 @@ from scipy import sparse
 _MOST_FEATURES = 1500  # the commonest
 _ROUNDS = 8
 _HALF_KNOWN = 10  # ratings
-# A row that is asked about may be rare, or new and popular. So a typical one is weighted by this power of its count.
-_POPULARITY = 0.75
+# Unrated rows for each row with one rating. Up to the first, they are the tail of the rare ones; from the second, new.
+_RARE, _NEW = 0.3, 0.5
 
 
 def fill_unrated(rows: np.ndarray, counts: np.ndarray, blocks: Sequence[sparse.csr_array] = ()) -> None:
@@ -17,8 +17,8 @@ def fill_unrated(rows: np.ndarray, counts: np.ndarray, blocks: Sequence[sparse.c
     is_unrated = counts == 0
     if not is_unrated.any():
         return
-    typical_weights = (counts**_POPULARITY).astype(np.float32)
-    rows[is_unrated] = typical_weights @ rows / typical_weights.sum()
+    typical_weights = _like_the_unrated(counts)
+    rows[is_unrated] = typical_weights @ rows
     if not blocks:
         return
     features = sparse.hstack(blocks, format="csr")
@@ -26,7 +26,14 @@ def fill_unrated(rows: np.ndarray, counts: np.ndarray, blocks: Sequence[sparse.c
     groups = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])[commonest]
     features = features[:, commonest]
     effects = _ridge(features, rows, (counts / (counts + _HALF_KNOWN)).astype(np.float32), groups)
-    rows[is_unrated] += features[is_unrated] @ effects - typical_weights @ features @ effects / typical_weights.sum()
+    rows[is_unrated] += features[is_unrated] @ effects - typical_weights @ features @ effects
+
+
+def _like_the_unrated(counts: np.ndarray) -> np.ndarray:
+    """A weight for each row. A rare one is like the other rare ones, and a new one like those that get the ratings."""
+    rare, popular = (counts > 0) / np.maximum(counts, 1.0) ** 2, counts**0.75
+    newness = np.interp((counts == 0).sum() / max(1, (counts == 1).sum()), (_RARE, _NEW), (0, 1))
+    return ((1 - newness) * rare / rare.sum() + newness * popular / popular.sum()).astype(np.float32)
 
 
 def _ridge(features: sparse.csr_array, targets: np.ndarray, weights: np.ndarray, groups: np.ndarray) -> np.ndarray:
