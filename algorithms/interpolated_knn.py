@@ -1,5 +1,6 @@
 """A neighbourhood model whose weights are solved for jointly. It has no latent factors."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -25,6 +26,7 @@ _VALIDATION_RATINGS, _MOST_FOLDS = 20_000, 5  # small data is validated several 
 _VALIDATION_CELLS = 2.5e7  # for each side; it bounds the time and memory of learning
 _LEARNING_STEPS = 12
 _PAIRS_AT_ONCE = 2**22
+_COLD_SHARE = 0.15
 _BINS = 8  # for a feature that is a number
 _SHORT_PROFILE = 50  # at this length, half of the pull on the biases is left
 _START_WEIGHTS = {"items": 1.0, "users": 0.5, "biases": 1.3}
@@ -153,7 +155,16 @@ class InterpolatedKNN(Algorithm):
             lessons = [model.lesson(side, validation, _VALIDATION_CELLS / count, rng) for model, validation in folds]
             self.terms[side] = learned_terms(lessons, self.terms[side], list(self._typed_terms()), _LEARNING_STEPS)
         if len(self.sides) > 1 or self.pools_biases or self.uses_times or self.blocks:
-            self._learn_weights(folds, rng)
+            self._learn_weights([*folds, *self._cold_folds(train, rng)], rng)
+
+    def _cold_folds(self, train: Ratings, rng: np.random.Generator) -> Iterator[tuple["_Sides", Ratings]]:
+        """Where some items or users have only features, what those are worth shows only if whole ones are held out."""
+        sides = {"item": (train.items, train.item_counts), "user": (train.users, train.user_counts)}
+        for role, (codes, counts) in sides.items():
+            if any(role == own for own, _ in self.blocks) and (counts == 0).sum() > (counts == 1).sum() / 3:
+                is_held = (rng.random(len(counts)) < _COLD_SHARE)[codes]
+                if 0 < is_held.sum() < len(train):
+                    yield _Sides(self, train.subset(~is_held)), train.subset(is_held)
 
     def _learn_weights(self, folds: list[tuple["_Sides", Ratings]], rng: np.random.Generator) -> None:
         from scipy.optimize import nnls

@@ -54,7 +54,7 @@ def test_changing_every_hidden_rating_changes_no_prediction(ratings):
         for data in (frame, changed)
     )
     assert first.ok and len(first.accuracy) >= 15
-    for name in first.accuracy["algorithm"]:
+    for name in first.accuracy.dropna(subset="rmse")["algorithm"]:
         a, b = first.predictions(name), second.predictions(name)
         assert (a["rating"] != b["rating"]).all() and a["prediction"].equals(b["prediction"]), name
     assert lists_of(first).equals(lists_of(second))

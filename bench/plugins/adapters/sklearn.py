@@ -23,7 +23,8 @@ class _Regressor(Algorithm):
     def fit(self, train: Ratings) -> None:
         """A bias that had seen a rating would give it away, and the regressor would trust it too far."""
         self.features = _dense(train.user_features, train.n_users), _dense(train.item_features, train.n_items)
-        folds = np.random.default_rng(self.seed).permutation(len(train)) % _FOLDS
+        rng = np.random.default_rng(self.seed)
+        folds = _folds(train, rng)
         held = [train.subset(folds == fold) for fold in range(_FOLDS)]
         design = [
             self._design(_sides(train.subset(folds != fold)), part.users, part.items) for fold, part in enumerate(held)
@@ -52,6 +53,15 @@ class _Regressor(Algorithm):
         return np.column_stack([both, of_users, of_items, self.features[0][users], self.features[1][items]]).astype(
             np.float32
         )
+
+
+def _folds(train: Ratings, rng: np.random.Generator) -> np.ndarray:
+    """As many items and users as have no rating lie whole in one fold, so that the regressor meets such ones too."""
+    folds = rng.permutation(len(train)) % _FOLDS
+    for codes, counts in ((train.items, train.item_counts), (train.users, train.user_counts)):
+        is_whole = rng.random(len(counts)) < np.mean(counts == 0)
+        folds = np.where(is_whole[codes], rng.integers(_FOLDS, size=len(counts))[codes], folds)
+    return folds
 
 
 def _sides(ratings: Ratings) -> tuple[np.ndarray, np.ndarray]:
