@@ -11,7 +11,7 @@ from bench.toolkit.threads import each, spans
 
 SPANS = np.array([1, 8, 60, 600, 2e4, 2e6])  # in seconds
 _DAMPINGS = np.array([1.0, 2, 3, 5, 10, 20])
-_MOST_LEARNED_FROM = 300_000
+_MOST_LEARNED_FROM, _RATINGS_AT_ONCE = 300_000, 2_000_000
 _PRIOR_PRECISION = 100  # of each weight
 
 
@@ -41,6 +41,15 @@ class Drift:
             self.known.append(given)
 
     def predict(self, users: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """For a range of users at a time, to bound the memory."""
+        ranges = (self.known[0].user_counts.cumsum() // _RATINGS_AT_ONCE)[users]
+        drifts = np.empty(len(users))
+        for number in np.unique(ranges):
+            chosen = ranges == number
+            drifts[chosen] = self._predict(users[chosen], times[chosen])
+        return drifts
+
+    def _predict(self, users: np.ndarray, times: np.ndarray) -> np.ndarray:
         is_asked = np.bincount(users, minlength=self.known[0].n_users) > 0
         parts = [ratings.subset(is_asked[ratings.users]) for ratings in self.known]
         # The questions join the ratings as events of no weight.

@@ -150,3 +150,11 @@ def test_features_are_part_of_a_jobs_identity_and_follow_a_sample(ratings):
 def test_the_content_based_example_passes_its_checks():
     (example,) = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/features.md").read_text())
     assert cli("check", write("by_content.py", example)).status == 0
+
+
+def test_drift_is_the_same_for_a_few_users_at_a_time(monkeypatch):
+    train, test = with_context(True).holdout(0)
+    fitted = drift.Drift(train, lambda ratings: ratings.values - train.mean)
+    whole = fitted.predict(test.users, test.times)
+    monkeypatch.setattr(drift, "_RATINGS_AT_ONCE", 500)
+    np.testing.assert_allclose(fitted.predict(test.users, test.times), whole, atol=1e-5)
