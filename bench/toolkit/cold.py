@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
+from bench.toolkit.features import commonest_columns
+
 _MOST_FEATURES = 1500  # the commonest
 _ROUNDS = 8
 _HALF_KNOWN = 10  # ratings
@@ -22,7 +24,7 @@ def fill_unrated(rows: np.ndarray, counts: np.ndarray, blocks: Sequence[sparse.c
     if not blocks:
         return
     features = sparse.hstack(blocks, format="csr")
-    commonest = np.argsort(-np.bincount(features.indices, minlength=features.shape[1]), kind="stable")[:_MOST_FEATURES]
+    commonest = commonest_columns(features, _MOST_FEATURES)
     groups = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])[commonest]
     features = features[:, commonest]
     effects = _ridge(features, rows, (counts / (counts + _HALF_KNOWN)).astype(np.float32), groups)

@@ -36,6 +36,10 @@ def feature_blocks(features: "pd.DataFrame", bins: int = 0) -> dict[str, sparse.
     return blocks
 
 
+def commonest_columns(matrix: sparse.csr_array, most: int) -> np.ndarray:
+    return np.argsort(-np.bincount(matrix.indices, minlength=matrix.shape[1]), kind="stable")[:most]
+
+
 def _numbers(values: np.ndarray, bins: int) -> sparse.csr_array:
     rows = np.flatnonzero(np.isfinite(values))
     known = values[rows]

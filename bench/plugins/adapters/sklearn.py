@@ -10,7 +10,7 @@ from bench.core.algorithm import Algorithm
 from bench.core.ratings import Ratings
 from bench.plugins.adapters.library import adapted, changed, class_named, defaults_of, own_name
 from bench.toolkit.biases import Biases
-from bench.toolkit.features import feature_matrix
+from bench.toolkit.features import commonest_columns, feature_matrix
 
 _FOLDS, _DAMPING = 5, 3
 _MOST_FEATURES = 100  # on each side, the commonest
@@ -75,8 +75,7 @@ def _dense(features: Any, count: int) -> np.ndarray:
     if features is None:
         return np.empty((count, 0), np.float32)
     matrix = feature_matrix(features)
-    commonest = np.argsort(-np.bincount(matrix.indices, minlength=matrix.shape[1]), kind="stable")[:_MOST_FEATURES]
-    return matrix[:, commonest].toarray()
+    return matrix[:, commonest_columns(matrix, _MOST_FEATURES)].toarray()
 
 
 def adapt(name: str) -> type[Algorithm]:
