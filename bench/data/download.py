@@ -7,11 +7,14 @@ from pathlib import Path
 from bench.core.errors import BenchError
 from bench.core.storage import cache_folder, checksum, missing_path
 from bench.data.cards import Card
+from bench.data.readers.folders import is_present
 
 
 def locate(card: Card) -> Path:
     """The card's file, checked against its checksum; or its member, where the archive lies unpacked."""
     if path := _at_hand(card, card.file):
+        if card.sha256 and not path.is_file():
+            raise BenchError(f"{card.name}'s card has a sha256, which only one file can match, and {path} is not one")
         if card.sha256 and checksum(path) != card.sha256.lower():
             raise BenchError(f"{path} does not have the sha256 on {card.name}'s card: it is damaged or replaced")
         return path
@@ -43,7 +46,7 @@ def _at_hand(card: Card, name: str) -> Path | None:
     if named := os.environ.get("BENCH_DATA_DIR"):
         folders.append(Path(named).expanduser())
     paths = (folder / Path(name).expanduser() for folder in folders)
-    return next((path for path in paths if path.is_file()), None)
+    return next((path for path in paths if is_present(path)), None)
 
 
 def _download(card: Card) -> Path:

@@ -17,6 +17,7 @@ from bench.data.features import with_features
 from bench.data.filters import k_core, prepared
 from bench.data.options import ReadOptions
 from bench.data.pairs import pair_files
+from bench.data.readers.folders import is_present
 from bench.data.synthetic import generate
 
 DEFAULT_DATA = "jester-2k"
@@ -48,7 +49,7 @@ def _read(source: Any, options: ReadOptions) -> Ratings:
     if card := card_of(source):
         return _from_card(card, options)
     path = Path(source).expanduser()
-    if not path.exists():
+    if not is_present(path):
         raise missing_path("data", path, list(card_paths()))
     return _from_file(path, str(source), options)
 
@@ -63,7 +64,7 @@ def card_of(source: Any) -> Card | None:
 
 def is_at_hand(source: Any) -> bool:
     if (card := card_of(source)) is None:
-        return Path(source).expanduser().exists()
+        return is_present(Path(source).expanduser())
     if card.parts:
         return all(map(is_at_hand, card.parts))
     return bool(card.synthetic) or (

@@ -113,9 +113,9 @@ def test_a_narrow_array_is_ambiguous():
 
 def test_a_zip_with_two_tables_needs_a_member():
     with zipfile.ZipFile("two.zip", "w") as archive:
-        archive.writestr("a.csv", "1,1,1\n")
+        archive.writestr("a.csv", "1,1,1,1600000000\n")
         archive.writestr("b.csv", "1,1,2\n")
-    with pytest.raises(BenchError, match="a.csv, b.csv; .* --member"):
+    with pytest.raises(BenchError, match="b.csv in two.zip is not the same table as a.csv.* --member"):
         bench.load("two.zip")
     assert bench.load("two.zip", member="b.csv").mean == 2
 

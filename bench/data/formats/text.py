@@ -5,7 +5,6 @@ import io
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
 from typing import IO
@@ -18,7 +17,7 @@ from pyarrow import csv as arrow_csv
 from bench.core.errors import BenchError, one_line
 from bench.data.readers.files import FileFormat, OpenFile
 from bench.data.readers.limits import check_limit
-from bench.data.readers.table import HEAD_ROWS, Batch, Row, Table
+from bench.data.readers.table import HEAD_ROWS, Batch, Row, Table, read_ahead
 
 _BLOCK = 2**23
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
@@ -32,7 +31,7 @@ def _table(file: OpenFile) -> Table:
     text = _Text(stream, name)
     start = next(text.blocks(1, 2**20), (1, ""))[1]
     text.delimiter = _delimiter(start)
-    head = [Row(row.line, [cell.strip() for cell in row.cells]) for row in islice(text.rows(start, 1), HEAD_ROWS)]
+    head = [Row(row.line, list(map(str.strip, row.cells))) for row in islice(text.rows(start, 1), HEAD_ROWS)]
     return Table(name, _FORMS[text.delimiter], head, text.batches, lines, lines=text.rows_from)
 
 
@@ -134,7 +133,7 @@ class _Text:
         reader, line = csv.reader(source, delimiter=self.delimiter, skipinitialspace=True), first_line
         try:
             for cells in reader:
-                if any(cell.strip() for cell in cells):
+                if "".join(cells).strip():
                     yield Row(line, cells)
                 line = first_line + reader.line_num
         except csv.Error as error:
@@ -145,13 +144,7 @@ class _Text:
             yield from self.rows(block, line)
 
     def batches(self, first_line: int, width: int, wanted: Sequence[int]) -> Iterator[Batch]:
-        """The next block is parsed while the caller works on this one."""
-        parsed = self._parse_blocks(first_line, width, wanted)
-        with ThreadPoolExecutor(1) as pool:
-            ahead = pool.submit(lambda: next(parsed, None))
-            while batch := ahead.result():
-                ahead = pool.submit(lambda: next(parsed, None))
-                yield batch
+        return read_ahead(self._parse_blocks(first_line, width, wanted))
 
     def _parse_blocks(self, first_line: int, width: int, wanted: Sequence[int]) -> Iterator[Batch]:
         for line, block in self.blocks(first_line):
@@ -166,13 +159,23 @@ class _Text:
                 if row.cells[-1].endswith("\n\n"):
                     raise BenchError(f"{self.name}, line {row.line}: a quote is opened and never closed")
 
+    def _may_pad_a_quote(self, content: bytes) -> bool:
+        """Arrow takes a quote after padding for part of the cell. A space before a closing quote does no harm."""
+        if self.delimiter == " " or b' "' not in content:
+            return False
+        codes = np.frombuffer(content, np.uint8)
+        opening = np.flatnonzero(codes == ord('"'))[::2]
+        before = codes[opening[opening > 0] - 1]
+        return not np.isin(before, [ord(self.delimiter), ord("\n"), ord('"')]).all()
+
     def _parse_quickly(self, block: str, line: int, width: int, wanted: Sequence[int]) -> Batch | None:
         quoted, names = '"' in block, [str(column) for column in range(width)]
-        if quoted and self.delimiter != " " and ' "' in block:
+        content = self._regular(block).encode()
+        if quoted and self._may_pad_a_quote(content):
             return None
         try:
             parsed = arrow_csv.read_csv(
-                pa.BufferReader(self._regular(block).encode()),
+                pa.BufferReader(content),
                 arrow_csv.ReadOptions(column_names=names, block_size=_BLOCK // 4),
                 arrow_csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=quoted, ignore_empty_lines=False),
                 arrow_csv.ConvertOptions(

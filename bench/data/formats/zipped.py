@@ -1,15 +1,14 @@
-"""Any other format, in a zip archive."""
+"""Files of any other format, in a zip archive."""
 
 import zipfile
 import zlib
+from functools import partial
 from pathlib import PurePosixPath
+from typing import IO
 
-from bench.core.errors import BenchError, unknown
-from bench.data.readers.files import FileFormat, OpenFile
-from bench.data.readers.limits import check_limit
+from bench.core.errors import BenchError
+from bench.data.readers.files import Entry, FileFormat, OpenFile, table_of_entries
 from bench.data.readers.table import Table
-
-_RATINGS_FILES = {"ratings.csv", "ratings.dat", "u.data"}
 
 
 def is_zip(file: OpenFile) -> bool:
@@ -23,29 +22,18 @@ def holds_any(file: OpenFile, *entries: str) -> bool:
 
 def _table(file: OpenFile) -> Table:
     archive = file.closer.enter_context(zipfile.ZipFile(file.stream))
-    entry = _choose_entry(archive, file.name, file.member)
-    check_limit("unpacked bytes", entry.file_size, file.name)
-    if entry.flag_bits & 1:
-        raise BenchError(f"{file.name} needs a password; unpack it first")
-    table = file.unpacked(archive.open(entry), member=None).table()
-    table.form = f"{entry.filename}, {table.form}"
-    return table
 
+    def opened(entry: zipfile.ZipInfo) -> IO[bytes]:
+        if entry.flag_bits & 1:
+            raise BenchError(f"{file.name} needs a password; unpack it first")
+        return archive.open(entry)
 
-def _choose_entry(archive: zipfile.ZipFile, name: str, member: str | None) -> zipfile.ZipInfo:
-    entries = {PurePosixPath(entry.filename): entry for entry in archive.infolist() if entry.filename[-1:] != "/"}
-    paths = [path for path in entries if "__MACOSX" not in path.parts and not path.name.startswith(".")]
-    if member:
-        chosen = [path for path in paths if member in (str(path), path.name)]
-        if not chosen:
-            raise unknown(f"member of {name}", member, map(str, paths))
-    else:
-        paths = [path for path in paths if not path.name.lower().startswith(("readme", "licen"))]
-        chosen = [path for path in paths if path.name.lower() in _RATINGS_FILES] or paths
-    if len(chosen) != 1:
-        listed = ", ".join(map(str, chosen[:8])) or "no file"
-        raise BenchError(f"{name} holds {listed}; choose the ratings with --member")
-    return entries[chosen[0]]
+    entries = {
+        PurePosixPath(entry.filename.replace("\\", "/")): Entry(entry.file_size, partial(opened, entry))
+        for entry in archive.infolist()
+        if not entry.filename.endswith(("/", "\\"))  # some Windows tools write backslashes
+    }
+    return table_of_entries(entries, file.name, file.member, file.closer, file.depth + 1)
 
 
 ZIP = FileFormat(is_zip, _table, damage=(EOFError, zlib.error, zipfile.BadZipFile, NotImplementedError), turn=1)

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from bench.core.errors import BenchError, one_line
 from bench.data.options import ReadOptions
+from bench.data.readers.typed import WHOLE_FLOAT
 
 _BLANKS = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", ".", "\\n", "–", "—"]
 _NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
@@ -18,6 +19,10 @@ _USUAL_CODES = (99, -99, 999, -999, 9999, -9999, 99999, -99999, -9, -1)
 _LARGEST_RATING = 1e12  # squares and float32 tables must stay finite
 
 Place = Callable[[int], str]
+
+
+class CellError(BenchError):
+    """A cell does not suit its column, perhaps because the wrong column was taken."""
 
 
 def is_blank(cell: str) -> bool:
@@ -77,7 +82,7 @@ class Labels(NamedTuple):
 
 
 class Ids:
-    """Gives ids provisional codes, batch by batch. Text stays exactly as typed."""
+    """Gives ids provisional codes, batch by batch. Text stays as typed, except that 17850.0 is 17850."""
 
     def __init__(self) -> None:
         self.labels: list[pa.Array] = []
@@ -102,6 +107,12 @@ class Ids:
         mixed = len({labels.type for labels in self.labels}) > 1
         merged = pa.concat_arrays([part.cast(pa.string()) if mixed else part for part in self.labels])
         merged = merged.dictionary_encode()
+        if pa.types.is_string(merged.dictionary.type):
+            merged = (
+                pc.replace_substring_regex(merged.dictionary, WHOLE_FLOAT, r"\1")
+                .dictionary_encode()
+                .take(merged.indices)
+            )
         codes = np.split(merged.indices.to_numpy(), np.cumsum([len(part) for part in self.labels]))
         rows = np.concatenate([part[index] for part, index in zip(codes, self.indices, strict=False)])
         self.labels, self.indices = [], []
@@ -132,9 +143,7 @@ class Values:
             row = first_row(outside, index)
             value = f"{numbers[index[row]]:g}"
             cause = f"is outside the scale {low:g} to {high:g}" if self.options.scale else "is too large"
-            raise BenchError(
-                f"{place(row)}: the rating {value} {cause}; if it means 'not rated', say --missing={value}"
-            )
+            raise CellError(f"{place(row)}: the rating {value} {cause}; if it means 'not rated', say --missing={value}")
         if self.options.scale is None and self.options.missing is None and not self.options.implicit:
             if not self.first_zero and (numbers == 0).any():
                 self.first_zero = place(first_row(numbers == 0, index))
@@ -149,7 +158,7 @@ class Values:
         if not is_known.all():
             row = first_row(~is_known, index)
             value = one_line(cells[index[row]].as_py(), 40)
-            raise BenchError(f"{place(row)}: {value!r} is not a rating; {_advice(value)}")
+            raise CellError(f"{place(row)}: {value!r} is not a rating; {_advice(value)}")
         if not self.comma_is_decimal and (commas := pc.sum(pc.match_substring(cells, ",")).as_py()):
             grouped = pc.match_substring_regex(cells, r"^-?[1-9]\d{0,2},\d{3}$").to_numpy(zero_copy_only=False)
             self.comma_is_decimal = commas > grouped.sum()

@@ -1,11 +1,11 @@
 """Open a file, and hand it to the format that recognises it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from pathlib import Path
-from typing import IO, Any
+from functools import cache, cached_property, partial
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
 
@@ -13,8 +13,10 @@ from bench.core.errors import BenchError, one_line
 from bench.core.parts import parts_in
 from bench.core.ratings import Ratings
 from bench.data.options import ReadOptions
-from bench.data.readers.folders import folder_table
+from bench.data.readers.folders import files_in, is_present
 from bench.data.readers.limits import check_limit
+from bench.data.readers.members import chosen_members
+from bench.data.readers.parts import joined_table
 from bench.data.readers.read import read_table
 from bench.data.readers.table import Table
 
@@ -74,17 +76,51 @@ def read_file(path: Path, name: str, options: ReadOptions) -> Ratings:
 
 @contextmanager
 def open_table(path: Path, name: str, member: str | None = None) -> Iterator[Table]:
-    """Damage may show at any point while the table is read."""
-    if not (path.is_file() or path.is_dir()):
-        raise BenchError(f"{name} is not a file; name the ratings file itself")
-    check_limit("unpacked bytes", path.stat().st_size, name)
+    """A file, or the files of a folder or a glob."""
+    with _naming_damage(name), ExitStack() as closer:
+        if path.is_file():
+            check_limit("unpacked bytes", path.stat().st_size, name)
+            yield OpenFile(closer.enter_context(path.open("rb")), name, member, closer).table()
+        elif path.is_dir() or (is_present(path) and not path.exists()):
+            entries = {inner: _entry(file) for inner, file in files_in(path, name).items()}
+            yield table_of_entries(entries, name, member, closer, depth=0)
+        else:
+            raise BenchError(f"{name} is not a file; name the ratings file itself")
+
+
+class Entry(NamedTuple):
+    """A file in a folder or an archive."""
+
+    size: int
+    open: Callable[[], IO[bytes]]
+
+
+def _entry(file: Path) -> Entry:
+    return Entry(file.stat().st_size if file.exists() else 0, partial(file.open, "rb"))
+
+
+def table_of_entries(
+    entries: Mapping[PurePosixPath, Entry], name: str, member: str | None, closer: ExitStack, depth: int
+) -> Table:
+    paths, inner_member = chosen_members(entries, name, member)
+    check_limit("unpacked bytes", sum(entries[path].size for path in paths), name)
+
+    @contextmanager
+    def open_part(path: PurePosixPath) -> Iterator[Table]:
+        part_name = f"{path} in {name}"
+        with _naming_damage(part_name), ExitStack() as part_closer:
+            stream = part_closer.enter_context(entries[path].open())
+            yield OpenFile(stream, part_name, inner_member, part_closer, depth).table()
+
+    return joined_table(name, paths, open_part, closer)
+
+
+@contextmanager
+def _naming_damage(name: str) -> Iterator[None]:
+    """Damage may show at any point while a table is read."""
     damage = [kind for candidate in file_formats() for kind in candidate.damage]
     try:
-        with ExitStack() as closer:
-            if path.is_dir():
-                yield folder_table(path, name)
-            else:
-                yield OpenFile(closer.enter_context(path.open("rb")), name, member, closer).table()
+        yield
     except (*damage, pa.ArrowException) as error:
         raise BenchError(f"{name} is damaged or cut short: {one_line(str(error))}") from None
     except OSError as error:

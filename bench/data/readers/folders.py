@@ -1,46 +1,48 @@
-"""A folder of Parquet parts, as Spark and Dask write it."""
+"""The files that a folder holds, or that a glob matches."""
 
-from pathlib import Path
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
 
-import pyarrow as pa
-
-from bench.core.errors import BenchError
-from bench.data.readers.limits import check_limit
-from bench.data.readers.table import Table
-from bench.data.readers.typed import schema_table
+from bench.data.readers.members import VERSIONED_TABLES, refuse_versioned
 
 
-def folder_table(folder: Path, name: str) -> Table:
-    from pyarrow import dataset
-
-    parts = _parts(folder, name)
-    check_limit("unpacked bytes", sum(part.stat().st_size for part in parts), name)
-    # A column that names the subfolders stays text, since it may hold ids such as 007.
-    keys = [piece.partition("=")[0] for piece in parts[0].relative_to(folder).parts[:-1] if "=" in piece]
-    by_folder = dataset.partitioning(pa.schema([(key, pa.string()) for key in keys]), flavor="hive")
-    whole = dataset.dataset(
-        list(map(str, parts)), format="parquet", partitioning=by_folder, partition_base_dir=str(folder)
-    )
-    form = f"{len(parts)} Parquet parts"
-    return schema_table(
-        name,
-        form,
-        whole.schema,
-        whole.count_rows(),
-        lambda names, size: whole.to_batches(columns=names, batch_size=size),
-    )
+def is_present(path: Path) -> bool:
+    """Whether it is a file, a folder, or a glob that matches one."""
+    return path.exists() or bool(_matches(path))
 
 
-def _parts(folder: Path, name: str) -> list[Path]:
-    parts = []
-    for path in folder.rglob("*"):
-        if path.is_file() and not any(piece.startswith(("_", ".")) for piece in path.relative_to(folder).parts):
-            with path.open("rb") as stream:
-                if stream.read(4) != b"PAR1":
-                    raise BenchError(
-                        f"{name} is not a file, nor a folder of only Parquet parts; name the ratings file itself"
-                    )
-            parts.append(path)
-    if not parts:
-        raise BenchError(f"{name} is not a file, and holds no Parquet parts; name the ratings file itself")
-    return sorted(parts)
+def files_in(path: Path, name: str) -> dict[PurePosixPath, Path]:
+    """By their paths below the folder. A file that is linked to twice comes once."""
+    base = path if path.is_dir() else _fixed_start(path)
+    tops = [path] if path.is_dir() else _matches(path)
+    above = [base.resolve(), *base.resolve().parents]
+    refuse_versioned([mark for mark in VERSIONED_TABLES if any((up / mark).exists() for up in above)], name)
+    seen: set[Path] = set()
+    return {PurePosixPath(file.relative_to(base).as_posix()): file for top in tops for file in _walk(top, seen, name)}
+
+
+def _fixed_start(pattern: Path) -> Path:
+    """A folder that exists is no pattern, even if its name has brackets."""
+    return next((folder for folder in pattern.parents if folder.is_dir()), Path())
+
+
+def _matches(pattern: Path) -> list[Path]:
+    base = _fixed_start(pattern)
+    try:
+        return sorted(base.glob(str(pattern.relative_to(base))))
+    except (ValueError, NotImplementedError):  # such as a**b
+        return []
+
+
+def _walk(path: Path, seen: set[Path], name: str) -> Iterator[Path]:
+    if (real := path.resolve()) in seen:
+        return
+    seen.add(real)
+    if path.is_dir():
+        entries = sorted(entry.name for entry in path.iterdir())
+        refuse_versioned(entries, name)
+        for entry in entries:
+            if not entry.startswith("."):
+                yield from _walk(path / entry, seen, name)
+    elif path.is_file() or not path.exists():  # a broken link is a missing part, and opening it says so
+        yield path

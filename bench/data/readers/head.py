@@ -33,9 +33,9 @@ class Head:
 
     def __init__(self, table: Table):
         self.table = table
-        self.rows = table.head if table.has_header else _below_title(table.head)
+        self.rows = rows_below_title(table)
         if len(self.rows) < (2 if table.has_header else 1):
-            raise BenchError(f"{table.name} holds no ratings")
+            raise BenchError(f"{table.whole_name} holds no ratings")
         self.first, *self.rest = self.rows
 
     @cached_property
@@ -93,9 +93,10 @@ def _cells(rows: list[Row], column: int) -> list[str]:
     return [row.cells[column] for row in rows if column < len(row.cells)]
 
 
-def _below_title(rows: list[Row]) -> list[Row]:
+def rows_below_title(table: Table) -> list[Row]:
     """Drop leading rows that cannot be data: comments, lone cells, and prose above a known header."""
-    if not rows:
+    rows = table.head
+    if table.has_header or not rows:
         return rows
     width = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
     if width == 1:

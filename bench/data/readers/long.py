@@ -1,5 +1,7 @@
 """Long tables: one rating a row."""
 
+from collections import Counter
+from dataclasses import replace
 from itertools import chain, pairwise
 
 import numpy as np
@@ -9,43 +11,39 @@ from bench.core.errors import BenchError, counted, one_line
 from bench.core.ratings import Origin
 from bench.data.assemble import RawRatings
 from bench.data.options import ReadOptions
-from bench.data.readers.cells import Ids, Labels, Values
+from bench.data.readers.cells import CellError, Ids, Values, is_blank
 from bench.data.readers.head import Layout
-from bench.data.readers.names import is_margin
+from bench.data.readers.names import is_margin, is_weight
 from bench.data.readers.table import Batch, Table
 from bench.data.readers.times import Times
 
 _MOST_LAST_ROWS = 20
+_GUESTS = "row(s) with no user"
 
 
 def read_long(table: Table, layout: Layout, options: ReadOptions) -> RawRatings:
     collected = _Collected(table, layout, options)
-    total_rows = 0
     for batch, following in pairwise(chain(table.body(layout.first_line, layout.width, layout.columns), [None])):
         assert batch is not None
-        if following is None:
+        if following is None or following.part is not batch.part:
             batch, total_rows = _without_totals(batch, layout)
+            collected.set_aside["row(s) of totals"] += total_rows
         collected.add(batch)
-    values = collected.all_values()
-    users, user_ids = collected.users.finish()
-    items, item_ids = collected.items.finish()
-    seconds = collected.times.finish()
+    raw = collected.finish()
     if layout.by_position and options.scale is None:
-        _check_third_is_rating(table, values, min(len(user_ids), len(item_ids)))
-    unused = sum(map(bool, layout.header or table.head[-1].cells)) - len(layout.columns)
-    set_aside = {"row(s) with no rating": collected.unrated, "row(s) of totals": total_rows, "other column(s)": unused}
-    notes = tuple(counted(number, noun) for noun, number in set_aside.items() if number > 0)
+        _check_third_is_rating(table, raw.values, min(len(raw.user_ids), len(raw.item_ids)))
+    collected.set_aside["other column(s)"] = sum(map(bool, layout.header or table.head[-1].cells)) - len(layout.columns)
     origin = Origin(
-        table.name,
-        f"long table ({_described(layout)}{_first_row(table, layout)})",
-        notes,
+        table.whole_name,
+        f"long table ({described_columns(layout)}{_first_row(table, layout)})",
+        tuple(counted(number, noun) for noun, number in collected.set_aside.items() if number > 0),
         time_problem=collected.times.problem,
     )
-    return RawRatings(users, items, values, user_ids, item_ids, (0, 0), seconds, origin, "rating" not in layout.roles)
+    return replace(raw, origin=origin)
 
 
 class _Collected:
-    """The rows so far that have a rating."""
+    """The rows so far that have a rating, and a count of the others."""
 
     def __init__(self, table: Table, layout: Layout, options: ReadOptions):
         self.table, self.roles = table, layout.roles
@@ -53,36 +51,65 @@ class _Collected:
         self.reader = Values(options)
         self.values: list[np.ndarray] = []
         self.times = Times(options.dates)
-        self.unrated = 0
+        self.set_aside: Counter[str] = Counter()
+        self.is_log = bool(options.implicit) or "rating" not in self.roles
+        value_name = layout.header[layout.columns[2]] if layout.header and "rating" in self.roles else ""
+        self.has_returns = self.is_log and is_weight(value_name)  # a rating below 0 is no return
 
     def add(self, batch: Batch) -> None:
-        cells = dict(zip(self.roles, batch.columns, strict=True))
+        cells, place = dict(zip(self.roles, batch.columns, strict=True)), self.table.places(batch)
         users, items = self.users.read(cells["user"]), self.items.read(cells["item"])
-        if "rating" in cells:
-            values = self.reader.read(cells["rating"], self.table.places(batch.line))
-        else:
-            values = np.where(users.is_empty & items.is_empty, np.nan, 1.0)
-        rated = ~np.isnan(values)
-        self._add_ids(self.users, users, rated, "user", batch)
-        self._add_ids(self.items, items, rated, "item", batch)
         is_empty_row = users.is_empty & items.is_empty
-        self.unrated += int((~rated & ~is_empty_row).sum())
-        self.values.append(values[rated])
-        if "timestamp" in cells and rated.any():
-            self.times.add(cells["timestamp"].filter(rated), self.table.places(batch.line, np.flatnonzero(rated)))
+        values = self.reader.read(cells["rating"], place) if "rating" in cells else np.where(is_empty_row, np.nan, 1.0)
+        kept = ~np.isnan(values)
+        self.set_aside["row(s) with no rating"] += int((~kept & ~is_empty_row).sum())
+        if self.is_log:
+            kept = self._without(users.is_empty, kept, _GUESTS)
+        if self.has_returns:
+            kept = self._without(values < 0, kept, "return(s)")
+        if (nameless := users.is_empty & kept).any():
+            raise CellError(
+                f"{place(int(nameless.argmax()))}: a rating has no user; in a log, --implicit sets guests aside"
+            )
+        if (nameless := items.is_empty & kept).any():
+            raise CellError(f"{place(int(nameless.argmax()))}: a {'row' if self.is_log else 'rating'} has no item")
+        self.users.add(users.labels, users.index_of_row[kept])
+        self.items.add(items.labels, items.index_of_row[kept])
+        self.values.append(values[kept])
+        if "timestamp" in cells and kept.any():
+            self.times.add(cells["timestamp"].filter(kept), self.table.places(batch, np.flatnonzero(kept)))
 
-    def _add_ids(self, ids: Ids, found: Labels, rated: np.ndarray, role: str, batch: Batch) -> None:
-        if (nameless := found.is_empty & rated).any():
-            raise BenchError(f"{self.table.place(batch.line(int(nameless.argmax())))}: a rating has no {role}")
-        ids.add(found.labels, found.index_of_row[rated])
+    def _without(self, unwanted: np.ndarray, kept: np.ndarray, noun: str) -> np.ndarray:
+        self.set_aside[noun] += int((unwanted & kept).sum())
+        return kept & ~unwanted
 
-    def all_values(self) -> np.ndarray:
+    def finish(self) -> RawRatings:
         if not any(map(len, self.values)):
-            raise BenchError(f"{self.table.name} holds no ratings")
+            others = ", ".join(counted(number, noun) for noun, number in self.set_aside.items() if number)
+            raise BenchError(f"{self.table.whole_name} holds no ratings{others and ', only '}{others}")
         values = np.concatenate(self.values)
         self.values.clear()
         self.reader.check_whole(values)
-        return values
+        (users, user_ids), (items, item_ids) = self.users.finish(), self.items.finish()
+        seconds = self.times.finish()
+        if self.is_log and (is_guest := _blanks_among_numbers(user_ids)).any():
+            kept = self._without(is_guest[users], np.ones(len(users), bool), _GUESTS)
+            users, items, values = users[kept], items[kept], values[kept]
+            seconds = None if seconds is None else seconds[kept]
+        return RawRatings(
+            users, items, values, user_ids, item_ids, (0, 0), seconds, implicit="rating" not in self.roles
+        )
+
+
+def _blanks_among_numbers(ids: np.ndarray) -> np.ndarray:
+    """R writes NA for a guest, and a database NULL. Among ids that are words, those may be someone's."""
+    blanks = np.zeros(len(ids), bool)
+    for code, label in enumerate(ids.tolist()):
+        if isinstance(label, str) and label and not label.isdecimal():
+            if not is_blank(label):
+                return np.zeros(len(ids), bool)
+            blanks[code] = True
+    return blanks & ~blanks.all()
 
 
 def _without_totals(last: Batch, layout: Layout) -> tuple[Batch, int]:
@@ -111,7 +138,7 @@ def _first_row(table: Table, layout: Layout) -> str:
     return f"; first row: {', '.join(named)}" if max(layout.columns) < len(cells) else ""
 
 
-def _described(layout: Layout) -> str:
+def described_columns(layout: Layout) -> str:
     parts = []
     for role, column in zip(layout.roles, layout.columns, strict=True):
         name = layout.header[column] if layout.header else f"column {column + 1}"

@@ -1,5 +1,6 @@
 """A Table of named columns whose cells have types, as in Parquet or a DataFrame."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -11,12 +12,15 @@ from bench.data.readers.table import Batch, Row, Table
 
 BATCH_CELLS = 2**22
 _HEAD_ROWS = 20
+WHOLE_FLOAT = r"^\s*(0|-?[1-9][0-9]*)\.0\s*$"  # how pandas saves a whole number in a column that has a gap
 
 
 def as_text(cell: Any) -> str:
-    """A typed cell as a spreadsheet shows it: 7, not 7.0."""
+    """A cell as a spreadsheet shows it: 7, not 7.0. Other text stays as it is, such as 007 and 1.10."""
     if cell is None:
         return ""
+    if isinstance(cell, str):
+        return re.sub(WHOLE_FLOAT, r"\1", cell) if ".0" in cell else str(cell)
     return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
 
 

@@ -11,35 +11,43 @@ from bench.core.errors import BenchError, counted
 from bench.core.ratings import Origin
 from bench.data.assemble import RawRatings
 from bench.data.options import ReadOptions
-from bench.data.readers.cells import Ids, Place, Values
+from bench.data.readers.cells import CellError, Ids, Place, Values
 from bench.data.readers.head import Layout
 from bench.data.readers.layout import JESTER_MISSING
 from bench.data.readers.limits import check_limit
 from bench.data.readers.names import MARGINS
 from bench.data.readers.table import Table
+from bench.data.readers.typed import as_text
 
 
 def read_wide(table: Table, layout: Layout, options: ReadOptions) -> RawRatings:
     check_limit("matrix cells", table.rows * len(layout.columns), table.name)
+    if table.parts and layout.label_column is None:
+        raise BenchError(
+            f"{table.whole} has several files, and no labels to tell their users apart; choose one with --member"
+        )
     if layout.kind == "jester":
         options = replace(options, missing=(JESTER_MISSING, *(options.missing or ())))
     label_columns = [] if layout.label_column is None else [layout.label_column]
     margins = [column for column in layout.columns[1:] if layout.header and layout.header[column] in MARGINS]
     rating_columns = [column for column in layout.columns if column not in margins]
     reader, ids, items, parts = Values(options), Ids(), [], []
-    unrated_rows = rated_rows = margin_rows = 0
-    for columns, line in table.body(layout.first_line, layout.width, [*rating_columns, *label_columns]):
+    rows = unrated_rows = rated_rows = margin_rows = 0
+    for batch in table.body(layout.first_line, layout.width, [*rating_columns, *label_columns]):
+        columns, line = batch.columns, batch.line
+        rows += len(columns[0])
+        check_limit("matrix cells", rows * len(layout.columns), table.whole_name)
         if not len(columns[0]):
             continue
         names = columns[-1] if label_columns else pa.array(_lines(line, len(columns[0])) - layout.last_title_line)
         labels, index, empty = ids.read(names)
         is_margin = np.array([label in MARGINS for label in labels.to_pylist()])[index]
         kept = np.flatnonzero(~is_margin)
-        cells = _read_cells(reader, [c.take(kept) for c in columns[: len(rating_columns)]], table.places(line, kept))
+        cells = _read_cells(reader, [c.take(kept) for c in columns[: len(rating_columns)]], table.places(batch, kept))
         rated, index, empty = ~np.isnan(cells), index[kept], empty[kept]
         has_ratings = rated.any(axis=1)
         if (nameless := empty & has_ratings).any():
-            raise BenchError(f"{table.places(line, kept)(int(nameless.argmax()))}: a row of ratings has no label")
+            raise CellError(f"{table.places(batch, kept)(int(nameless.argmax()))}: a row of ratings has no label")
         row, column = np.nonzero(rated)
         ids.add(labels, index[row])
         items.append(column.astype(np.int32))
@@ -48,10 +56,10 @@ def read_wide(table: Table, layout: Layout, options: ReadOptions) -> RawRatings:
         margin_rows += int(is_margin.sum())
         unrated_rows += int((~has_ratings & ~empty).sum())
     if not rated_rows:
-        raise BenchError(f"{table.name} holds no ratings")
+        raise BenchError(f"{table.whole_name} holds no ratings")
     values, (users, user_ids), item_codes = np.concatenate(parts), ids.finish(), np.concatenate(items)
     if np.count_nonzero(np.bincount(users)) < rated_rows:
-        raise BenchError(f"{table.name} repeats a row label, so it is no matrix; for a long table give --columns")
+        raise BenchError(f"{table.whole_name} repeats a row label, so it is no matrix; for a long table give --columns")
     is_rated = np.bincount(item_codes, minlength=len(rating_columns)) > 0
     labelled = sum(not layout.header or bool(layout.header[column]) for column in rating_columns)
     if options.missing is None and not options.implicit and len(values) == rated_rows * labelled:
@@ -62,7 +70,7 @@ def read_wide(table: Table, layout: Layout, options: ReadOptions) -> RawRatings:
     shape = "items x users matrix" if layout.transposed else "users x items matrix"
     described = f"Jester's layout ({JESTER_MISSING} = not rated)" if layout.kind == "jester" else shape
     set_aside = (unrated_rows, "row(s) with no rating"), (margin_rows + len(margins), "line(s) of totals")
-    origin = Origin(table.name, described, tuple(counted(number, noun) for number, noun in set_aside if number))
+    origin = Origin(table.whole_name, described, tuple(counted(number, noun) for number, noun in set_aside if number))
     return RawRatings(users, item_codes, values, user_ids, item_ids, (0, 0), origin=origin)
 
 
@@ -95,7 +103,7 @@ def _check_zeros(table: Table, values: np.ndarray, options: ReadOptions) -> None
 def _column_ids(table: Table, layout: Layout, columns: list[int], is_rated: np.ndarray) -> np.ndarray:
     if layout.header is None:
         return np.arange(1, len(columns) + 1)
-    labels = [layout.header[column] for column in columns]
+    labels = [as_text(layout.header[column]) for column in columns]
     for label, times in Counter(label for label, rated in zip(labels, is_rated, strict=True) if rated).items():
         if not label or times > 1:
             cause = f"{times} columns are labelled {label!r}" if label else "a column of ratings has no label"
