@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from bench import Count, NonNegative, Range, Ratings
 from bench.toolkit.autoencoder import Blocks, exact_scorer
-from bench.toolkit.ranking import Ladder, ProfileRanker, Scorer, Trial, climb, degrees
+from bench.toolkit.ranking import Ladder, ProfileRanker, Scorer, climb, degrees
 
 _LADDERS = {
     "regularisation": Ladder([1, 3, 10, 30, 100, 300, 1000, 3000, 10_000], 100),
@@ -34,13 +34,13 @@ class EASE(ProfileRanker):
     exact_up_to: Count = 16_000
 
     family = "neighbours"
-    deterministic = True
+    only_its_trial_is_random = True
     space = {"regularisation": Range(3, 5000, log=True), "dropout": Range(0, 10)}
 
     def scorer(self, train: Ratings) -> Scorer:
         settings: dict[str, Any] = {"regularisation": self.regularisation, "dropout": self.dropout or 0}
         if self.regularisation is None:
-            trial = Trial(train)
+            trial = self.trial(train)
             solve = _solver(trial.likes, min(self.exact_up_to, _EXACT_IN_TRIAL), _BLOCK_IN_TRIAL)
             settings = climb(lambda **tried: trial.score(solve(**tried)), _LADDERS, vars(self))
             self.record(**settings)

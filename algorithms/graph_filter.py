@@ -46,7 +46,7 @@ class GraphFilter(ProfileRanker):
     svd_popularity: Exponent | None = None
 
     family = "hybrid"
-    deterministic = True
+    only_its_trial_is_random = True
     space = {
         "k": Range(20, 2000, log=True),
         "popularity": Range(0, 0.7),
@@ -62,7 +62,7 @@ class GraphFilter(ProfileRanker):
         if graph and self.rank and self.weight is not None:
             svd = self._or_typed(rank=0, weight=0, sharpening=0, normalisation=0.5, svd_popularity=graph.popularity)
         else:
-            graph, svd, start = self._choose(Trial(train), graph)
+            graph, svd, start = self._choose(self.trial(train), graph)
             self.record(**graph._asdict(), **svd)
         neighbours = ItemGraph(self.profiles, graph)
         spectrum = Spectrum.of(self.profiles, svd["rank"], svd["normalisation"], start)

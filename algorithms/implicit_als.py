@@ -10,6 +10,7 @@ from bench.toolkit.biases import damped_mean
 from bench.toolkit.factors import FactorModel, as_table, products
 from bench.toolkit.ranking import Ladder, Trial, climb
 from bench.toolkit.threads import one_blas_thread, thread_limit
+from bench.toolkit.validation import Validation
 
 _ON_RATINGS: dict[str, Any] = {"rank": 16, "epochs": 10, "regularisation": 10.0, "alpha": 2.0}
 _LADDERS = {
@@ -71,11 +72,11 @@ class ImplicitALS(FactorModel):
         typed = {"rank": self.rank, "regularisation": self.regularisation, "alpha": self.alpha}
         if None not in typed.values():
             return typed
-        trial = Trial(train)
+        trial = Trial(train, self.seed)
 
         def score(**settings: Any) -> float:
             self._factor(trial.rest, **settings, epochs=_EPOCHS_IN_TRIAL)
-            return trial.ndcg(trial.lists(lambda users: self.score_items(users, train.n_items)).items)
+            return trial.score_lists(trial.lists(lambda users: self.score_items(users, train.n_items)).items)
 
         rows = train.n_users + train.n_items
         ranks = [r for r in (8, 16, 32, 64, 128, 256) if r == 8 or rows * r**2 + 4 * len(train) * r <= _MOST_WORK]
@@ -84,7 +85,8 @@ class ImplicitALS(FactorModel):
         return chosen
 
     def _calibration(self, train: Ratings, settings: dict[str, Any]) -> np.ndarray:
-        rest, validation = train.holdout(self.seed)
+        slice_ = Validation.of(train, self.seed, needs="predictions")
+        rest, validation = slice_.train, slice_.hidden
         self._factor(rest, **settings)
         levels, directions = self._features(rest, self.model.user_factors)
         scores = products(as_table(directions), validation.users, as_table(self.centred_items), validation.items)

@@ -27,13 +27,13 @@ class PureSVD(ProfileRanker):
     popularity: Exponent | None = None
 
     family = "svd"
-    deterministic = True
+    only_its_trial_is_random = True
     space = {"rank": Range(4, 512, log=True), "normalisation": Range(0, 0.5), "popularity": Range(0, 0.6)}
 
     def scorer(self, train: Ratings) -> Scorer:
         if self.rank:
             return Spectrum.of(self.profiles, self.rank, self.normalisation or 0).scorer(self.popularity or 0)
-        trial, ranks = Trial(train), affordable_ranks(self.profiles)
+        trial, ranks = self.trial(train), affordable_ranks(self.profiles)
         tried = []
         for normalisation in _NORMALISATIONS if self.normalisation is None else [self.normalisation]:
             tried.append(self._best_with(normalisation, trial, ranks))

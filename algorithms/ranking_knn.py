@@ -5,7 +5,7 @@ from typing import Annotated
 
 from bench import Count, Range, Ratings
 from bench.toolkit.item_graph import GraphSettings, ItemGraph
-from bench.toolkit.ranking import ProfileRanker, Scorer, Trial
+from bench.toolkit.ranking import ProfileRanker, Scorer
 
 Exponent = Annotated[float, Range(-2, 2)]
 
@@ -25,7 +25,7 @@ class RankingKNN(ProfileRanker):
     activity: Exponent | None = None
 
     family = "neighbours"
-    deterministic = True
+    only_its_trial_is_random = True
     space = {
         "k": Range(20, 2000, log=True),
         "popularity": Range(0, 0.7),
@@ -36,6 +36,6 @@ class RankingKNN(ProfileRanker):
     def scorer(self, train: Ratings) -> Scorer:
         settings = GraphSettings.if_typed(vars(self))
         if settings is None:
-            settings = GraphSettings.chosen(Trial(train), vars(self))
+            settings = GraphSettings.chosen(self.trial(train), vars(self))
             self.record(**settings._asdict())
         return ItemGraph(self.profiles, settings)

@@ -10,9 +10,11 @@ from bench import Count, NonNegative, Range, Ratings
 from bench.toolkit.biases import Biases
 from bench.toolkit.factors import FIRST_FACTOR, ITEM_BIAS, USER_BIAS, FactorModel, biased_table
 from bench.toolkit.sgd import Steps, descend
+from bench.toolkit.validation import Validation
 
 # The error pauses between learning the biases and learning the factors, so patience must be long.
 _MAX_EPOCHS, _PATIENCE = 100, 12
+_LEAST_GAIN = 5e-5
 _START_NOISE = 0.05
 _BIAS_STEP = 0.08  # of the factors' step: the biases start close to where they will end
 
@@ -38,7 +40,7 @@ class SgdMF(FactorModel):
     }
 
     def fit(self, train: Ratings) -> None:
-        self.epochs_run = self.epochs or self._best_epoch(*train.holdout(self.seed))
+        self.epochs_run = self.epochs or self._best_epoch(train.validation(self.seed))
         self._start(train)
         for _ in islice(self._descend(train, learn_items=True), self.epochs_run):
             pass
@@ -48,13 +50,13 @@ class SgdMF(FactorModel):
         for _ in islice(self._descend(given, learn_items=False), self.epochs_run):
             pass
 
-    def _best_epoch(self, train: Ratings, validation: Ratings) -> int:
-        self._start(train)
+    def _best_epoch(self, validation: Validation) -> int:
+        self._start(validation.train)
         best, lowest = 1, np.inf
-        for epoch in islice(self._descend(train, learn_items=True), _MAX_EPOCHS):
-            error = np.square(self.predict(validation.users, validation.items) - validation.values).sum()
-            if error < lowest * (1 - 1e-4):
-                best, lowest = epoch, error
+        for epoch in islice(self._descend(validation.train, learn_items=True), _MAX_EPOCHS):
+            loss = validation.loss(self)
+            if loss + _LEAST_GAIN * abs(loss) < lowest:
+                best, lowest = epoch, loss
             elif epoch - best >= _PATIENCE:
                 break
         return best

@@ -7,10 +7,12 @@ import numpy as np
 
 from bench import Count, NonNegative, Range, Ratings
 from bench.toolkit.biases import Biases, damped_mean
-from bench.toolkit.factors import FactorModel, as_table
+from bench.toolkit.factors import FIRST_FACTOR, FactorModel, as_table
 from bench.toolkit.spectrum import Filled, is_cheap_in_full, leading_singular
+from bench.toolkit.validation import Validation
 
 _USUAL_ENERGY_RANK, _MAX_ENERGY_RANK = 32, 1024
+_RANKS = (*range(13), 14, 16, 19, 22, 26, 30, 35, 42, 50, 64, 80, 100, 128, 160, 200)  # that validation tries
 
 
 @dataclass
@@ -99,17 +101,19 @@ class BaselineSVD(FactorModel):
     space = {"rank": Range(1, 60, log=True), "damping": Range(0.5, 50, log=True)}
 
     def fit(self, train: Ratings) -> None:
-        rank = self.rank or self._best_rank(*train.holdout(self.seed))
-        scores = self._factor(train, rank)
-        self.centre = train.mean
-        self.user_rows = self._user_table(scores)
-        self.item_rows = as_table(np.ones(train.n_items), self.biases.item, self.vectors)
+        rank = self.rank or self._best_rank(train.validation(self.seed))
+        self._set_tables(train, self._factor(train, rank))
         self.record(rank=self.vectors.shape[1])
 
     def fold_in(self, given: Ratings) -> None:
         self.biases.fold_in(given)
         new = given.user_counts > 0
         self.user_rows[new] = self._user_table(given.matrix(self.biases.residuals(given)) @ self.vectors)[new]
+
+    def _set_tables(self, ratings: Ratings, scores: np.ndarray) -> None:
+        self.centre = ratings.mean
+        self.user_rows = self._user_table(scores)
+        self.item_rows = as_table(np.ones(ratings.n_items), self.biases.item, self.vectors)
 
     def _user_table(self, scores: np.ndarray) -> np.ndarray:
         return as_table(self.biases.user, np.ones(len(scores)), scores)
@@ -121,11 +125,13 @@ class BaselineSVD(FactorModel):
         self.vectors = leading_singular(residuals, rank)[1] if rank else np.empty((ratings.n_items, 0))
         return residuals @ self.vectors
 
-    def _best_rank(self, train: Ratings, validation: Ratings) -> int:
-        scores = self._factor(train, self.max_rank)
-        misses = self.biases.residuals(validation)
-        errors = [misses @ misses]
-        for user_part, item_part in zip(scores.T, self.vectors.T, strict=True):
-            misses -= user_part[validation.users] * item_part[validation.items]
-            errors.append(misses @ misses)
-        return int(np.argmin(errors))
+    def _best_rank(self, validation: Validation) -> int:
+        scores = self._factor(validation.train, self.max_rank)
+        self._set_tables(validation.train, scores)
+        items, ranks = self.item_rows.copy(), [rank for rank in _RANKS if rank < scores.shape[1]] + [scores.shape[1]]
+
+        def loss(rank: int) -> float:
+            self.item_rows = items * (np.arange(items.shape[1]) < FIRST_FACTOR + rank)
+            return validation.loss(self)
+
+        return min(ranks, key=loss)

@@ -13,21 +13,21 @@ import numpy as np
 import pytest
 
 from bench.core.algorithm import Algorithm
+from bench.core.answers import ask_predictions
 from bench.core.ratings import Ratings
 from bench.data.assemble import sample_users
 from bench.data.load import load
 from bench.experiment.seeds import nth_seed
 from bench.jobs import start_isolator
-from bench.jobs.job import as_scored
 from bench.metrics.metric import Answer, Truth, metrics
-from bench.plugins.answers import ask_predictions
+from bench.metrics.rating_errors import as_scored
 from bench.plugins.catalog import Catalog
 from bench.plugins.checks import CHECKS
-from bench.plugins.lists import top_items
 from bench.plugins.selection import select
 from bench.plugins.spec import Spec
 from bench.splits.protocol import Protocol
 from bench.splits.split import Split
+from bench.toolkit.lists import top_items
 
 SIZES = ("small", "large")
 _MOST_PAIRS = 10_000

@@ -14,6 +14,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 import bench
+from bench.core.answers import ask_predictions
 from bench.core.machine import hardware
 from bench.data.assemble import sample_users
 from bench.data.load import card_of, published_pair
@@ -23,12 +24,11 @@ from bench.jobs import start_isolator
 from bench.metrics.hits import RECALL
 from bench.metrics.metric import Answer, Truth
 from bench.metrics.rating_errors import rating_errors
-from bench.plugins.answers import ask_predictions
 from bench.plugins.catalog import Catalog
-from bench.plugins.lists import top_items
 from bench.plugins.resolution import resolve
 from bench.splits.protocol import Protocol
 from bench.splits.split import Split
+from bench.toolkit.lists import top_items
 from benchmarks import peer_models as peers
 from benchmarks import peer_rankers as rankers
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from bench import Algorithm, Ratings
-from bench.jobs.fitting import Question, fit_and_ask
-from bench.jobs.job import Inputs
+from bench.jobs.fitting import Asking, fit_and_ask
+from bench.jobs.inputs import Inputs
 from bench.metrics.rating_errors import settle
 from bench.plugins.spec import fresh_model, seeded
 from bench.report import formats
@@ -32,9 +32,7 @@ def has_shape(ratings: Ratings, users: int, count: int) -> bool:
 
 def held_out(model: Algorithm, split: Split, seed: int) -> np.ndarray:
     """Predictions of the hidden ratings, made and settled as in a run."""
-    predictions = fit_and_ask(
-        seeded(fresh_model(model, {}), seed), Inputs.of(split), Question(), seed
-    ).answer.predictions
+    predictions = fit_and_ask(seeded(fresh_model(model, {}), seed), Inputs.of(split), Asking(), seed).answer.predictions
     assert predictions is not None
     return settle(predictions, split.train.mean, split.train.scale)
 

@@ -111,7 +111,7 @@ def _run_split(evidence: Evidence, train: Ratings, validation: Ratings, test: Ra
 def study(ratings: Ratings, samples: int, seed: int) -> Findings:
     protocol, evidence = Protocol("random", 0.2, repeats=samples, seed=seed), Evidence(ratings.n_users)
     for number, split in enumerate(protocol.splits(ratings)):
-        inner = protocol.validation(split)
+        inner = protocol.validation(split.train, np.random.default_rng([seed, number, 0, 1]))
         _run_split(evidence, inner.train, inner.test, split.test, number, seed + number)
         Progress().say(f"split {number + 1} of {samples}")
     found = Findings(Page(f"Ozkan's cross features, on {ratings.origin.name}"), has_shape(ratings, 138_493, 20_000_263))

@@ -25,6 +25,7 @@ from bench.isolation.reads import Reads
 from bench.metrics.rating_errors import rating_errors
 
 ROOT = Path(__file__).resolve().parent.parent
+START = 1_577_836_800  # 1 January 2020
 
 
 def make_ratings(users=80, items=40, density=0.6, seed=0, scale=(-10, 10)):
@@ -172,3 +173,13 @@ def is_gone(process):
         return psutil.Process(getattr(process, "pid", process)).status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def make_log(users=60, items=30, events=1500, seed=0, days=100):
+    """A synthetic shop: tastes by number modulo 3, repeats, and customers and products that come late."""
+    rng = np.random.default_rng(seed)
+    day = np.sort(rng.integers(0, days, events))
+    user, item = (rng.integers(0, count // 2 + (day + 1) * count // (2 * days)) for count in (users, items))
+    item = np.where(rng.random(events) < 0.7, item - item % 3 + user % 3, item)
+    columns = {"user": [f"u{n}" for n in user], "item": [f"i{n}" for n in item], "rating": rng.integers(1, 6, events)}
+    return pd.DataFrame(columns | {"timestamp": START + 86_400 * day})

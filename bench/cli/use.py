@@ -11,7 +11,8 @@ import typer
 
 from bench.cli.options import flag, with_flags_of
 from bench.core.errors import BenchError, counted, printable
-from bench.data.options import ReadOptions
+from bench.core.options import flags_of
+from bench.experiment.settings import FIT_OPTIONS, Settings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,9 +22,9 @@ if TYPE_CHECKING:
 _FEW_ITEMS = 0.05  # of the catalogue
 
 
-@with_flags_of(ReadOptions)
+@with_flags_of(Settings, without=[name for name in flags_of(Settings) if name not in FIT_OPTIONS or name == "top"])
 def recommend(
-    reading: dict[str, Any],
+    typed: dict[str, Any],
     algorithm: Annotated[str | None, typer.Argument(help="As for bench run.", show_default=False)] = None,
     run: Annotated[Path | None, flag("Take this run's winner, with its tuned parameters.", "RUN", "--from")] = None,
     data: Annotated[str | None, flag("The ratings to fit on. Default with --from: the run's.", "DATA")] = None,
@@ -34,7 +35,6 @@ def recommend(
     pairs: Annotated[str | None, flag("Predicted ratings for these users and items.", "FILE")] = None,
     out: Annotated[Path | None, flag("A .csv or .parquet file. Default: standard output.", "FILE")] = None,
     force: Annotated[bool, flag("Replace that file if it exists.", None, "--force")] = False,
-    good: Annotated[float | None, flag("The lowest rating that counts as liked. Default: mid-scale.", "RATING")] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, metavar="N", help="Seeds the fit.")] = 0,
 ) -> None:
     """Fit one algorithm on all the ratings, and write lists in your own ids."""
@@ -44,8 +44,13 @@ def recommend(
         raise BenchError("name the ratings to fit on with --data")
     if sum(map(bool, (new_users, similar, pairs))) > 1 or (only and (new_users or pairs)):
         raise BenchError("choose one of --for, --similar and --pairs; --only cannot go with --for or --pairs")
-    from bench.use.ids import ids_in
-    from bench.use.model import unfitted
+    if "candidates" in typed and (similar or pairs):
+        raise BenchError("--candidates would do nothing, as it is for users' lists")
+    if pairs and typed.keys() & {"items", "except_items"}:
+        raise BenchError("--items and --except-items would do nothing, as --pairs names its own")
+    from bench.data.ids import ids_in
+    from bench.use.model import Model
+    from bench.use.setup import Setup
     from bench.use.writing import check_free, write_blocks
 
     if out:
@@ -53,15 +58,16 @@ def recommend(
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no half of a file is left
     chosen, data = _winner(run, data, wants_lists=not pairs) if run else (algorithm, data)
     with redirect_stdout(sys.stderr):
-        model = unfitted(chosen, data, seed, good, quiet=False, options=ReadOptions.of(reading))
+        model = Model(Setup.of(chosen, data, typed if pairs or run else {"top": top, **typed}), seed, quiet=False)
+    candidates = typed.get("candidates")
     if pairs:
         blocks = model.predict_blocks(pairs)
     elif new_users:
-        blocks = model.recommend_for_blocks(new_users, top)
+        blocks = model.recommend_for_blocks(new_users, top, candidates)
     elif similar:
         blocks = model.similar_items_blocks(ids_in(only, "item", model.items) if only else None, top)
     else:
-        blocks = model.recommend_blocks(ids_in(only, "user", model.users) if only else None, top)
+        blocks = model.recommend_blocks(ids_in(only, "user", model.users) if only else None, top, candidates)
     tally = _Tally(model, "similar" if similar else "item")
     write_blocks(tally.counting(blocks), out, force)
     place = f" to {out}" if out else ""
@@ -126,7 +132,8 @@ class _Tally:
             f"{counted(self.lists, 'list(s)')} with {len(self.items):,} of the {ratings.n_items:,} items ({share:.1%})."
         )
         if self.fallbacks:
-            words += f" {counted(self.fallbacks, 'unknown user(s)')} got the popular items, marked as fallback."
+            users = counted(self.fallbacks, "user(s)")
+            words += f" {users} for whom the model has nothing got the shared list, marked as fallback."
         if share < _FEW_ITEMS and self.lists >= 100 and not self.model.spec.traits.ranker:
             words += " A rating predictor gives most users the same few; try ranking-knn."
         return words

@@ -36,7 +36,8 @@ class Algorithm(ABC):
     #: The author whose recipe this is, with its defaults. A subclass must say so anew.
     recipe_of: ClassVar[str] = ""
     #: Whether the seed changes nothing, so that no other seed need be tried. A subclass must say so anew.
-    deterministic: ClassVar[bool] = False
+    #: `fit` may also set it, for that fit alone.
+    deterministic: bool = False
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)

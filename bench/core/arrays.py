@@ -31,6 +31,12 @@ def stable_order(keys: np.ndarray) -> np.ndarray:
     return sort_keeping_order(keys.astype(np.int64))
 
 
+def is_among(keys: np.ndarray, sorted_keys: np.ndarray) -> np.ndarray:
+    if not len(sorted_keys):
+        return np.zeros(keys.shape, bool)
+    return sorted_keys.take(np.searchsorted(sorted_keys, keys), mode="clip") == keys
+
+
 def offsets(counts: np.ndarray) -> np.ndarray:
     """Where each group starts, and the last one ends, when groups of these sizes lie end to end."""
     return np.concatenate(([0], np.cumsum(counts, dtype=np.int64)))

@@ -9,13 +9,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bench.core.arrays import offsets
+from bench.core.arrays import is_among, offsets
 from bench.core.errors import BenchError
-from bench.core.pairs import are_in_order, order_pairs, pair_keys
+from bench.core.events import Events, Log, by_user_and_time, gathered
+from bench.core.pairs import are_in_order, pair_keys
+from bench.core.question import Question
+from bench.core.times import is_date
 
 if TYPE_CHECKING:
     import pandas as pd
     from scipy.sparse import csr_array
+
+    from bench.toolkit.validation import Validation
 
 
 @dataclass(frozen=True)
@@ -36,8 +41,8 @@ class Ratings:
     """Read-only ratings, one per (user, item) pair, sorted by user and then by item.
 
     `users` and `items` are codes into `user_ids` and `item_ids`, which may also hold ids
-    that have no rating here. Arrays that are given in another order are sorted, and the later rating
-    of a repeated pair is kept.
+    that have no rating here. Arrays that are given in another order are sorted. Of a repeated pair
+    the later rating is kept, and interactions add up; `events` has every row.
     """
 
     users: np.ndarray
@@ -52,6 +57,10 @@ class Ratings:
     good: float | None = None  # the lowest rating that a list is to find, where the run names one
     user_features: pd.DataFrame | None = None  # a row for each code
     item_features: pd.DataFrame | None = None
+    ordered: bool = False  # the order of the file's rows settles ties in time
+    times_are_places: bool = False  # and stands in for the times, which it lacks
+    question: Question = Question()
+    log: Log | None = None  # only where it says more than the pairs do
 
     def __post_init__(self) -> None:
         columns: dict[str, np.ndarray] = {
@@ -63,9 +72,12 @@ class Ratings:
             columns["times"] = np.asarray(self.times)
         self._check(columns)
         if not are_in_order(columns["users"], columns["items"]):
-            keys = pair_keys(columns["users"], columns["items"], self.n_items)
-            rows = order_pairs(keys, columns.get("times")).rows
-            columns = {name: column[rows] for name, column in columns.items()}
+            rows = columns["users"], columns["items"], columns["values"], columns.get("times")
+            found = gathered(*rows, self.implicit, self.ordered)
+            object.__setattr__(self, "log", found["log"])
+            columns = {name: found[name] for name in columns}
+        if self.log is not None and (self.times is None or not self.log.says_more_than(len(columns["users"]))):
+            object.__setattr__(self, "log", None)
         ids = {"user_ids": np.asarray(self.user_ids), "item_ids": np.asarray(self.item_ids)}
         for name, array in (columns | ids).items():
             array.setflags(write=False)
@@ -100,9 +112,10 @@ class Ratings:
         values = f"scale {low:g} to {high:g}" + ("" if origin.scale_declared else " (as observed)")
         if self.implicit:
             values = f"weights {low:g} to {high:g}" if low < high else ""
+        events = f" from {self.n_events:,} events" if self.n_events > len(self) else ""
         parts = [
             "synthetic" if origin.synthetic else origin.layout,
-            f"{len(self):,} {self.noun}s, {self.n_users:,} users, {self.n_items:,} items",
+            f"{len(self):,} {self.noun}s{events}, {self.n_users:,} users, {self.n_items:,} items",
             values,
             "set aside: " + ", ".join(origin.set_aside) if origin.set_aside else "",
             origin.time_problem and f"times unused: {origin.time_problem}",
@@ -128,6 +141,31 @@ class Ratings:
     @property
     def n_items(self) -> int:
         return len(self.item_ids)
+
+    @property
+    def n_events(self) -> int:
+        return len(self if self.log is None else self.log)
+
+    @property
+    def has_dates(self) -> bool:
+        """Whether the times are seconds since 1970. Small numbers are a clock of the file's own."""
+        return self.times is not None and not self.times_are_places and is_date(self.times.max(initial=0))
+
+    @cached_property
+    def events(self) -> Events | None:
+        """Every row, repeats too, by user and then by time. None where the data has no order."""
+        if self.times is None:
+            return None
+        log = self._whole_log
+        return Events(self.users[log.pairs], self.items[log.pairs], log.values, log.times)
+
+    @cached_property
+    def _whole_log(self) -> Log:
+        assert self.times is not None
+        if self.log is not None:
+            return self.log
+        order = by_user_and_time(self.users, self.times)
+        return Log(order, self.values[order], self.times[order])
 
     @cached_property
     def mean(self) -> float:
@@ -167,10 +205,63 @@ class Ratings:
         """The ratings where the mask is true, under the same codes."""
         times = None if self.times is None else self.times[keep]
         users, items, values = self.users[keep], self.items[keep], self.values[keep]
-        return replace(self, users=users, items=items, values=values, times=times)
+        log = None
+        if self.log is not None:
+            has_pair = np.zeros(len(self), bool)
+            has_pair[keep] = True
+            log = self.log.subset(has_pair[self.log.pairs], has_pair)
+        return replace(self, users=users, items=items, values=values, times=times, log=log)
+
+    def subset_of_events(self, keep: np.ndarray) -> Ratings:
+        """The events where the mask is true, added up anew."""
+        has_pair = np.zeros(len(self), bool)
+        has_pair[self._whole_log.pairs[keep]] = True
+        if self.log is None:
+            return self.subset(has_pair)
+        users, items = self.users[has_pair], self.items[has_pair]
+        totals = self.log.subset(keep, has_pair).added_up(len(users), self.implicit)
+        return replace(self, users=users, items=items, **totals)
+
+    def between(self, start: float, end: float) -> Ratings:
+        """The events from `start` up to but not including `end`."""
+        times = self.event_times
+        is_within = (start <= times) & (times < end)
+        return self.subset(is_within) if self.log is None else self.subset_of_events(is_within)
+
+    @property
+    def event_times(self) -> np.ndarray:
+        """In no stated order, which spares a sort."""
+        assert self.times is not None
+        return self.times if self.log is None else self.log.times
+
+    def rows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None]:
+        """The users, items, values and times from which these ratings can be made again."""
+        source = self.events if self.log is not None and self.events else self
+        return source.users, source.items, source.values, source.times
+
+    def joined(self, other: Ratings) -> Ratings:
+        """With ratings under the same codes. Those that have no times are taken to follow the rest."""
+        *first, first_times = self.rows()
+        *second, second_times = other.rows()
+        users, items, values = map(np.concatenate, zip(first, second, strict=True))
+        times = None
+        if first_times is not None:
+            latest = np.full(len(second[0]), first_times.max(initial=0))
+            times = np.concatenate([first_times, latest if second_times is None else second_times])
+        return replace(self, **gathered(users, items, values, times, self.implicit, self.ordered))
+
+    def has(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """Whether each of these pairs has a row."""
+        return is_among(pair_keys(users, items, self.n_items), pair_keys(self.users, self.items, self.n_items))
+
+    def validation(self, seed: int) -> Validation:
+        """A slice of these ratings that asks the run's question, with a way to score a model on it."""
+        from bench.toolkit.validation import Validation
+
+        return Validation.of(self, seed)
 
     def holdout(self, seed: int, share: float = 0.1) -> tuple[Ratings, Ratings]:
-        """Ratings to fit on and a random validation slice, for choices that an algorithm makes itself."""
+        """Ratings to fit on and a random share of the others, whatever the run asks."""
         held = np.zeros(len(self), bool)
         size = min(max(1, round(share * len(self))), len(self) - 1)
         held[np.random.default_rng(seed).choice(len(self), size, replace=False)] = True
@@ -186,11 +277,15 @@ class Ratings:
             users=self.items,
             user_ids=self.item_ids,
             user_features=self.item_features,
+            log=None,
         )
 
     def compact(self) -> Ratings:
         """The same ratings without the ids that have none."""
-        has_user, has_item = self.user_counts > 0, self.item_counts > 0
+        return self.with_only_ids(self.user_counts > 0, self.item_counts > 0)
+
+    def with_only_ids(self, has_user: np.ndarray, has_item: np.ndarray) -> Ratings:
+        """The same ratings under the ids that two masks keep. Every id with a rating must be among them."""
         return replace(
             self,
             users=(np.cumsum(has_user, dtype=np.int32) - 1)[self.users],
@@ -222,11 +317,13 @@ class Ratings:
     def checksum(self) -> str:
         """Equal for equal ratings, whatever file or row order they came from."""
         hashed = sha256(repr([list(map(str, ids.tolist())) for ids in (self.user_ids, self.item_ids)]).encode())
-        for array in (self.users, self.items, self.values, self.times):
+        log = () if self.log is None else vars(self.log).values()
+        for array in (self.users, self.items, self.values, self.times, *log):
             if array is not None:
                 hashed.update(np.ascontiguousarray(array).data)
-        if self.implicit:
-            hashed.update(b"implicit")
+        for flag in ("implicit", "ordered", "times_are_places"):
+            if getattr(self, flag):
+                hashed.update(flag.encode())
         return hashed.hexdigest()
 
     @cached_property

@@ -1,10 +1,15 @@
 """Times have one unit: seconds since 1970, in UTC."""
 
+import re
+from datetime import UTC, datetime, timedelta
+
 import numpy as np
 
 from bench.core.errors import BenchError
 
 _LATEST = 1e11  # in seconds this is the year 5138, and in milliseconds 1973
+DAY = 86_400
+_UNITS = {"s": 1, "min": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
 
 
 def as_seconds(numbers: np.ndarray) -> np.ndarray:
@@ -35,8 +40,6 @@ def _compact_dates(numbers: np.ndarray) -> np.ndarray | None:
 
 def moment(typed: object) -> float:
     """A number in any of those forms, or an ISO date."""
-    from datetime import UTC, datetime
-
     try:
         number = float(str(typed))
     except ValueError:
@@ -46,3 +49,27 @@ def moment(typed: object) -> float:
             raise BenchError(f"--at takes a date such as 2017-01-01, or a timestamp, not {typed!r}") from None
         return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
     return float(as_seconds(np.array([number]))[0])
+
+
+def is_date(seconds: float) -> bool:
+    """Small numbers are a clock of the file's own."""
+    return bool(1e7 < abs(seconds) < _LATEST)
+
+
+def as_date(seconds: float) -> str:
+    if not is_date(seconds):
+        return f"{seconds:.12g}"
+    return str(np.datetime64(int(seconds), "s")).removesuffix("T00:00:00")
+
+
+def duration(typed: object, has_dates: bool) -> float:
+    """`30d`, `12h` or a timedelta; or a bare number, where the times are a clock of the file's own."""
+    text = f"{typed.total_seconds()}s" if isinstance(typed, timedelta) else str(typed).strip().lower()
+    match = re.fullmatch(r"(\d+\.?\d*)\s*(s|min|h|d|w|)(?:(?<=d)ays?|(?<=w)eeks?|(?<=h)ours?)?", text)
+    if not match or not float(match[1]):
+        raise BenchError(f"--horizon takes a length of time such as 30d, 2w or 12h, not {typed!r}")
+    if has_dates and not match[2]:
+        raise BenchError(f"--horizon needs a unit, as in {text}d, since the data has dates")
+    if match[2] and not has_dates:
+        raise BenchError(f"--horizon takes a bare number here, not {typed!r}, since the data has no dates")
+    return float(match[1]) * _UNITS.get(match[2], 1)

@@ -1,19 +1,19 @@
 """Put ratings into the one form that does not depend on the file or on its row order."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bench.core.errors import BenchError, counted
-from bench.core.pairs import are_in_order, order_pairs, pair_keys, sort_ids
+from bench.core.events import gathered
+from bench.core.pairs import pair_keys, sort_ids
 from bench.core.ratings import Origin, Ratings
 
 
 @dataclass(frozen=True)
 class RawRatings:
-    """Ratings as a reader found them: ids and rows in any order, and perhaps repeated."""
+    """Ratings as a reader found them: ids in any order, and rows in the file's, perhaps repeated."""
 
     users: np.ndarray
     items: np.ndarray
@@ -24,80 +24,71 @@ class RawRatings:
     times: np.ndarray | None = None
     origin: Origin = Origin()
     implicit: bool = False
+    ordered: bool = False
+    times_are_places: bool = False
 
     @classmethod
     def of(cls, ratings: Ratings) -> "RawRatings":
-        return cls(**{field.name: getattr(ratings, field.name) for field in fields(cls)})
+        users, items, values, times = ratings.rows()
+        facts = ratings.origin, ratings.implicit, ratings.ordered, ratings.times_are_places
+        return cls(users, items, values, ratings.user_ids, ratings.item_ids, ratings.scale, times, *facts)
 
 
 def assemble(raw: RawRatings) -> Ratings:
-    """Sort the ids and the ratings, and keep the later rating of a pair that has several.
-
-    A pair's interactions add up, and take the time of the last, so that no weight holds anything from after its time.
-    """
+    """Sort the ids and the rows. Where rows have times, every one stays as an event."""
     if not len(raw.values):
         raise BenchError(f"{raw.origin.name} holds no ratings")
     user_ids, user_codes = sort_ids(raw.user_ids)
     item_ids, item_codes = sort_ids(raw.item_ids)
-    users, items = user_codes[raw.users], item_codes[raw.items]
-    values, times, origin = raw.values, raw.times, raw.origin
-    if not are_in_order(users, items):
-        keys = pair_keys(users, items, len(item_ids))
-        rows, origin = _rows_to_keep(raw, keys)
-        if raw.implicit and len(rows) < len(values):
-            values = _added_up(values, pair_keys(users, items, len(item_ids)), rows)
-        with ThreadPoolExecutor(1) as pool:  # each waits on memory, so two take no longer than one
-            sorted_values = pool.submit(values.take, rows)
-            users = users.take(rows)
-            items = items.take(rows)
-            times = None if times is None else times.take(rows)
-            values = sorted_values.result()
-    ratings = Ratings(users, items, values, user_ids, item_ids, raw.scale, times, origin, raw.implicit).with_own_scale()
+    columns = gathered(user_codes[raw.users], item_codes[raw.items], raw.values, raw.times, raw.implicit, raw.ordered)
+    ratings = Ratings(
+        **columns,
+        user_ids=user_ids,
+        item_ids=item_ids,
+        scale=raw.scale,
+        origin=_noting_repeats(raw, len(raw.values) - len(columns["values"])),
+        implicit=raw.implicit,
+        ordered=raw.ordered,
+        times_are_places=raw.times_are_places,
+    ).with_own_scale()
     return ratings if ratings.user_counts.all() and ratings.item_counts.all() else ratings.compact()
 
 
-def _rows_to_keep(raw: RawRatings, keys: np.ndarray) -> tuple[np.ndarray, Origin]:
-    """The rows in order, and the origin with a count of those that are left out."""
+def _noting_repeats(raw: RawRatings, repeats: int) -> Origin:
+    """Repeats that have times are events, which the summary counts by itself."""
     origin = raw.origin
-    rows, superseded, superseding = order_pairs(keys, raw.times)
-    if not len(superseded):
-        return rows, origin
+    if not repeats or raw.times is not None:
+        return origin
     if raw.implicit:
-        return rows, replace(origin, layout=f"{origin.layout}, {counted(len(superseded), 'repeat(s)')} added up")
-    if raw.times is None and origin.time_problem and (raw.values[superseded] != raw.values[superseding]).any():
+        return replace(origin, layout=f"{origin.layout}, {counted(repeats, 'repeat(s)')} added up")
+    if origin.time_problem and _rates_a_pair_in_two_ways(raw, repeats):
         raise BenchError(f"{origin.name} rates some pairs twice, and cannot say which is later: {origin.time_problem}")
-    note = counted(len(superseded), "earlier rating(s) of a repeated pair")
-    return rows, replace(origin, set_aside=(*origin.set_aside, note))
+    return replace(origin, set_aside=(*origin.set_aside, counted(repeats, "earlier rating(s) of a repeated pair")))
 
 
-def _added_up(values: np.ndarray, keys: np.ndarray, kept_rows: np.ndarray) -> np.ndarray:
-    """The values, with each pair's sum in its kept row."""
-    sums = values.copy()
-    sums[kept_rows] = np.bincount(np.searchsorted(keys[kept_rows], keys), values)
-    return sums
+def _rates_a_pair_in_two_ways(raw: RawRatings, repeats: int) -> bool:
+    keys = pair_keys(raw.users, raw.items, len(raw.item_ids))
+    return len(np.unique(keys + 1j * raw.values)) > len(keys) - repeats
 
 
-def joined(first: Ratings, second: Ratings) -> Ratings:
-    """The ratings of two sets that have the same codes."""
-    both = {
-        name: np.concatenate([getattr(first, name), getattr(second, name)]) for name in ("users", "items", "values")
-    }
-    times = None if first.times is None or second.times is None else np.concatenate([first.times, second.times])
-    return replace(first, times=times, **both).with_own_scale()  # type: ignore[arg-type]
+def with_more_ids(ratings: Ratings, user_ids: np.ndarray, item_ids: np.ndarray) -> Ratings:
+    """The same ratings under codes that cover these ids too. They have no features yet."""
+    user_ids, user_codes = _united(ratings.user_ids, user_ids)
+    item_ids, item_codes = _united(ratings.item_ids, item_ids)
+    users, items = user_codes[ratings.users], item_codes[ratings.items]
+    return replace(ratings, users=users, items=items, user_ids=user_ids, item_ids=item_ids)
+
+
+def _united(own: np.ndarray, more: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if len(more) and own.dtype != more.dtype:
+        own, more = (ids.astype(str).astype(object) for ids in (own, more))
+    return sort_ids(np.concatenate([own, more]) if len(more) else own)
 
 
 def share_ids(first: Ratings, second: Ratings) -> tuple[Ratings, Ratings]:
     """Both sets of ratings under the same codes."""
-    (user_ids, user_codes), (item_ids, item_codes) = (
-        sort_ids(np.concatenate([a, b] if a.dtype == b.dtype else [a.astype(str), b.astype(str)]))
-        for a, b in ((first.user_ids, second.user_ids), (first.item_ids, second.item_ids))
-    )
-
-    def recoded(ratings: Ratings, user_start: int, item_start: int) -> Ratings:
-        users, items = user_codes[user_start:][ratings.users], item_codes[item_start:][ratings.items]
-        return replace(ratings, users=users, items=items, user_ids=user_ids, item_ids=item_ids)
-
-    return recoded(first, 0, 0), recoded(second, first.n_users, first.n_items)
+    first = with_more_ids(first, second.user_ids, second.item_ids)
+    return first, with_more_ids(second, first.user_ids, first.item_ids)
 
 
 def stack_users(parts: Sequence[Ratings], origin: Origin) -> Ratings:
@@ -117,9 +108,18 @@ def stack_users(parts: Sequence[Ratings], origin: Origin) -> Ratings:
     return assemble(raw)
 
 
-def sample_users(ratings: Ratings, count: int, seed: int) -> Ratings:
-    if not 1 <= count <= ratings.n_users:
-        raise BenchError(f"--users must be 1 to {ratings.n_users:,} for {ratings.origin.name}, not {count:,}")
+def sample_users(ratings: Ratings, count: int, seed: int, before: float | None = None) -> Ratings:
+    """With `before`, so many of those who came before that moment, and the same share of those who came later."""
+    is_early = ratings.user_counts > 0 if before is None else ratings.between(-np.inf, before).user_counts > 0
+    early, late = np.flatnonzero(is_early), np.flatnonzero(~is_early & (ratings.user_counts > 0))
+    if not 1 <= count <= len(early):
+        raise BenchError(f"--users must be 1 to {len(early):,} for {ratings.origin.name}, not {count:,}")
+    rng = np.random.default_rng([seed, count])
     chosen = np.zeros(ratings.n_users, bool)
-    chosen[np.random.default_rng([seed, count]).choice(ratings.n_users, count, replace=False)] = True
-    return ratings.subset(chosen[ratings.users]).compact().with_own_scale()
+    chosen[early[rng.choice(len(early), count, replace=False)]] = True
+    chosen[late] = rng.random(len(late)) < count / len(early)
+    sample = ratings.subset(chosen[ratings.users]).with_own_scale()
+    is_named = ratings.item_counts == 0  # only by a table of features
+    if ratings.item_features is not None and before is not None:
+        is_named = ratings.item_features.notna().any(axis=1).to_numpy()
+    return sample.with_only_ids(sample.user_counts > 0, (sample.item_counts > 0) | is_named)

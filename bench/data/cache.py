@@ -9,8 +9,12 @@ from typing import Any
 import numpy as np
 
 from bench.core.arrays import load_arrays, save_arrays
+from bench.core.events import Log
 from bench.core.ratings import Origin, Ratings
 from bench.core.storage import cache_folder, digest
+
+_FLAGS = ("implicit", "ordered", "times_are_places")
+_LOG = ("pairs", "values", "times")
 
 
 def cached(name: str, key: object, build: Callable[[], Ratings]) -> Ratings:
@@ -21,12 +25,16 @@ def cached(name: str, key: object, build: Callable[[], Ratings]) -> Ratings:
         facts, arrays = entry
         ids = {n: np.array(v, object if isinstance(v[0], str) else np.int64) for n, v in facts["ids"].items()}
         origin = Origin(**{**facts["origin"], "set_aside": tuple(facts["origin"]["set_aside"]), "features": ()})
-        columns: dict[str, Any] = arrays | ids
-        return Ratings(**columns, scale=tuple(facts["scale"]), origin=origin, implicit=facts["implicit"])
+        log = {name: arrays.pop(f"log {name}") for name in _LOG if f"log {name}" in arrays}
+        columns: dict[str, Any] = arrays | ids | facts["flags"]
+        return Ratings(**columns, scale=tuple(facts["scale"]), origin=origin, log=Log(**log) if log else None)
     ratings = build()
     labels = {"user_ids": ratings.user_ids.tolist(), "item_ids": ratings.item_ids.tolist()}
     facts = {"stamp": stamp, "ids": labels, "scale": ratings.scale, "origin": asdict(ratings.origin)}
-    facts["implicit"] = ratings.implicit
+    facts["flags"] = {name: getattr(ratings, name) for name in _FLAGS}
+    arrays = {name: getattr(ratings, name) for name in ("users", "items", "values", "times")}
+    if ratings.log is not None:
+        arrays |= {f"log {name}": getattr(ratings.log, name) for name in _LOG}
     with suppress(OSError):  # a full disk costs only the next parse
-        save_arrays(path, facts, **{n: getattr(ratings, n) for n in ("users", "items", "values", "times")})
+        save_arrays(path, facts, **arrays)
     return ratings

@@ -43,6 +43,15 @@ class FeatureFile(OtherFile):
 
 
 @dataclass(frozen=True)
+class UsualRun:
+    """How a data set is judged unless the user says otherwise."""
+
+    split: str | None = None
+    candidates: str | None = None  # where there are lists
+    published: dict[str, float] = field(default_factory=dict)  # others' scores under just that protocol
+
+
+@dataclass(frozen=True)
 class _Keys:
     """A card's own keys. It may also have any of the ReadOptions."""
 
@@ -55,6 +64,8 @@ class _Keys:
     test: OtherFile | str | None = None  # with `file` as the training ratings, a published split
     item_features: FeatureFile | str | None = None
     user_features: FeatureFile | str | None = None
+    run: UsualRun = UsualRun()
+    home: str = ""  # where to get a file that has no checksum, and so is not downloaded
     credit: str = ""
     terms: str = ""
 
@@ -102,7 +113,8 @@ def _card(path: Path, entries: dict[str, Any]) -> Card:
         if name not in known:
             raise unknown("key", name, known)
     options = ReadOptions(**{name: entries[name] for name in reading if name in entries})
-    for name, kind in {"test": OtherFile, "item_features": FeatureFile, "user_features": FeatureFile}.items():
+    tables = {"test": OtherFile, "item_features": FeatureFile, "user_features": FeatureFile, "run": UsualRun}
+    for name, kind in tables.items():
         keys = [key.name for key in fields(kind)]
         if isinstance(entries.get(name), dict) and (strangers := entries[name].keys() - set(keys)):
             raise unknown(f"key of {name}", min(strangers), keys)

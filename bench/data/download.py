@@ -20,6 +20,8 @@ def locate(card: Card) -> Path:
         return path
     if member := unpacked_member(card):
         return member
+    if card.home and not card.urls:
+        raise BenchError(f"get {card.name} from {card.home}, and save it as {card.file} where BENCH_DATA_DIR points")
     if not card.urls:
         raise missing_path(f"file on {card.name}'s card", card.path.parent / card.file)
     return _download(card)

@@ -1,6 +1,6 @@
 """What was read -> the ratings or interactions that the user asked for."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,15 +11,17 @@ from bench.data.options import ReadOptions
 
 
 def prepared(raw: RawRatings, options: ReadOptions) -> Ratings:
-    """Values that are all equal rate nothing, so they are interactions unless the options deny it."""
+    """Only with the filters that look at one row at a time. `Thinning` has the others.
+
+    Values that are all equal rate nothing, so they are interactions unless the options deny it.
+    """
+    if options.ordered and not raw.ordered:
+        places = np.arange(1.0, len(raw.values) + 1) if raw.times is None else None
+        times = raw.times if places is None else places
+        raw = replace(raw, times=times, ordered=True, times_are_places=places is not None)
     if options.implicit or raw.implicit or (options.implicit is None and _is_constant(raw.values)):
-        ratings = assemble(_as_interactions(raw, options.min_rating))
-    elif options.min_rating is None:
-        ratings = assemble(raw)
-    else:  # of two ratings of a pair it is the later that has to be high enough
-        latest = RawRatings.of(assemble(raw))
-        return prepared(_at_least(latest, options.min_rating), replace(options, min_rating=None))
-    return k_core(ratings, options.core) if options.core else ratings
+        raw = _as_interactions(raw, options.min_rating)
+    return assemble(raw)
 
 
 def _is_constant(values: np.ndarray) -> bool:
@@ -28,7 +30,8 @@ def _is_constant(values: np.ndarray) -> bool:
 
 def _as_interactions(raw: RawRatings, least: float | None) -> RawRatings:
     if least is not None:
-        raw = _at_least(raw, least)
+        _check_something_is_left(raw, least)
+        raw = _kept(raw, raw.values >= least, f"row(s) below {least:g}")
     if (lowest := raw.values.min(initial=0)) < 0:
         raise BenchError(
             f"{raw.origin.name} has a value of {lowest:g}, which is no weight; --min-rating 0 keeps the rest"
@@ -37,12 +40,11 @@ def _as_interactions(raw: RawRatings, least: float | None) -> RawRatings:
     return replace(raw, implicit=True, origin=replace(raw.origin, scale_declared=False))
 
 
-def _at_least(raw: RawRatings, least: float) -> RawRatings:
-    if len(raw.values) and raw.values.max() < least:
+def _check_something_is_left(rows: RawRatings | Ratings, least: float) -> None:
+    if len(rows.values) and rows.values.max() < least:
         raise BenchError(
-            f"--min-rating {least:g} leaves nothing: the highest value of {raw.origin.name} is {raw.values.max():g}"
+            f"--min-rating {least:g} leaves nothing: the highest value of {rows.origin.name} is {rows.values.max():g}"
         )
-    return _kept(raw, raw.values >= least, f"row(s) below {least:g}")
 
 
 def _kept(raw: RawRatings, keep: np.ndarray, the_others: str) -> RawRatings:
@@ -55,6 +57,49 @@ def _kept(raw: RawRatings, keep: np.ndarray, the_others: str) -> RawRatings:
     )
 
 
+@dataclass(frozen=True)
+class Thinning:
+    """The filters that judge a row by other rows. Under a split by time they have to wait for the cut."""
+
+    min_rating: float | None = None  # of two ratings of a pair, it is the later that has to be high enough
+    core: int | None = None
+    makes_interactions: bool = False  # since the ratings that are high enough are all equal
+
+    @classmethod
+    def of(cls, ratings: Ratings, options: ReadOptions) -> "Thinning":
+        if ratings.implicit or options.min_rating is None:
+            return cls(core=options.core)
+        are_equal = options.implicit is None and _is_constant(ratings.values[ratings.values >= options.min_rating])
+        return cls(options.min_rating, options.core, are_equal)
+
+    @property
+    def does_anything(self) -> bool:
+        return self.min_rating is not None or self.core is not None
+
+    def of_all(self, ratings: Ratings) -> Ratings:
+        """What is left, without the ids that have no row left."""
+        return self.of_training(ratings).compact() if self.does_anything else ratings
+
+    def of_training(self, ratings: Ratings) -> Ratings:
+        """What is left, under the same codes."""
+        if self.min_rating is not None:
+            _check_something_is_left(ratings, self.min_rating)
+        ratings = self.high_enough(ratings)
+        return (k_core(ratings, self.core) if self.core else ratings).with_own_scale()
+
+    def high_enough(self, ratings: Ratings) -> Ratings:
+        if self.min_rating is None:
+            return ratings
+        keep = ratings.values >= self.min_rating
+        origin = _noting(ratings.origin, keep, f"row(s) below {self.min_rating:g}")
+        ratings = ratings.subset(keep)
+        if ratings.log is not None:
+            ratings = ratings.subset_of_events(ratings.log.values >= self.min_rating)
+        if self.makes_interactions:
+            return replace(ratings, implicit=True, log=None, origin=replace(origin, scale_declared=False))
+        return replace(ratings, origin=origin)
+
+
 def k_core(ratings: Ratings, least: int) -> Ratings:
     """Dropping an item may take a user below the limit, and so on."""
     rows = np.arange(len(ratings))
@@ -65,7 +110,7 @@ def k_core(ratings: Ratings, least: int) -> Ratings:
             keep = np.zeros(len(ratings), bool)
             keep[rows] = True
             origin = _noting(ratings.origin, keep, f"row(s) outside the {least}-core")
-            return replace(ratings.subset(keep), origin=origin).compact().with_own_scale()
+            return replace(ratings.subset(keep), origin=origin)
         rows = rows[stays]
     raise BenchError(f"--core {least} leaves nothing of {ratings.origin.name}")
 

@@ -9,12 +9,12 @@ from typing import Any
 from bench.core.errors import BenchError, one_line, unknown
 from bench.core.ratings import Origin, Ratings
 from bench.core.storage import missing_path
-from bench.data.assemble import RawRatings, joined, stack_users
+from bench.data.assemble import RawRatings, stack_users, with_more_ids
 from bench.data.cache import cached
 from bench.data.cards import Card, card_paths, read_card
 from bench.data.download import locate, needs_no_download, unpacked_member
 from bench.data.features import with_features
-from bench.data.filters import k_core, prepared
+from bench.data.filters import Thinning, prepared
 from bench.data.options import ReadOptions
 from bench.data.pairs import pair_files
 from bench.data.readers.folders import is_present
@@ -35,8 +35,19 @@ def load(source: Any = DEFAULT_DATA, *, quiet: bool = False, **options: Any) -> 
     return ratings
 
 
-def read(source: Any, options: ReadOptions) -> Ratings:
-    return with_features(_read(source, options.of_ratings), source, card_of(source), options)
+def read(source: Any, options: ReadOptions, named_ids: bool = False) -> Ratings:
+    """With `named_ids`, the ids that only a table of features names get codes too."""
+    ratings, thinning = read_unthinned(source, options)
+    return with_features(thinning.of_all(ratings), source, card_of(source), options, named_ids)
+
+
+def read_unthinned(source: Any, options: ReadOptions) -> tuple[Ratings, Thinning]:
+    """Without features, and with the filters that are still to be applied."""
+    card = card_of(source)
+    if options.drop_overlap and not (card and card.test):
+        raise BenchError("--drop-overlap would do nothing, as there is no test file")
+    ratings = _read(source, options.of_ratings)
+    return ratings, Thinning.of(ratings, options.of_ratings.over(card.options) if card else options)
 
 
 def _read(source: Any, options: ReadOptions) -> Ratings:
@@ -73,27 +84,43 @@ def is_at_hand(source: Any) -> bool:
 
 
 def read_pair(train_source: Any, test_source: Any, options: ReadOptions) -> tuple[Ratings, Ratings]:
-    """Under the same codes."""
-    train = _read(train_source, options.of_ratings)
-    train, test = pair_files(train, _read(test_source, _like(train, options.of_ratings)))
-    return with_features(train, train_source, card_of(train_source), options), test
+    """Under the same codes, which cover the ids that a table of features names."""
+    alone = replace(options.of_ratings, drop_overlap=None)
+    train = _thinned(*read_unthinned(train_source, alone))
+    test = _thinned(*read_unthinned(test_source, _like(train, alone)))
+    pair = pair_files(train, test, bool(options.drop_overlap))
+    return _with_features(*pair, train_source, card_of(train_source), options)
 
 
 def published_pair(card: Card, options: ReadOptions) -> tuple[Ratings, Ratings]:
-    train, test = _both_files(card, options.of_ratings)
-    return with_features(train, None, card, options), test
+    return _with_features(*_both_files(card, options.of_ratings.over(card.options)), None, card, options)
+
+
+def _with_features(
+    train: Ratings, test: Ratings, source: Any, card: Card | None, options: ReadOptions
+) -> tuple[Ratings, Ratings]:
+    train = with_features(train, source, card, options, named_ids=True)
+    return train, with_more_ids(test, train.user_ids, train.item_ids) if train.origin.features else test
 
 
 def _both_files(card: Card, options: ReadOptions) -> tuple[Ratings, Ratings]:
+    """`options` include the card's."""
+    card = replace(card, options=ReadOptions())
     assert card.test is not None
     train = _from_card(replace(card, test=None), options)
-    return pair_files(train, _from_card(card.of_file(card.test), _like(train, options)))
+    train = _thinned(train, Thinning.of(train, options))
+    test = _from_card(card.of_file(card.test), _like(train, options))
+    return pair_files(train, _thinned(test, Thinning.of(test, options)), bool(options.drop_overlap))
+
+
+def _thinned(one_file: Ratings, thinning: Thinning) -> Ratings:
+    if thinning.core:
+        raise BenchError("--core would thin the training and the test file apart; with a card, choose a --split")
+    return thinning.of_all(one_file)
 
 
 def _like(train: Ratings, options: ReadOptions) -> ReadOptions:
     """A few test ratings may be all equal, or show only a part of the scale."""
-    if options.core:
-        raise BenchError("--core would thin the training and the test file apart; with a card, choose a --split")
     return replace(
         options, scale=train.scale if train.origin.scale_declared else options.scale, implicit=train.implicit
     )
@@ -101,6 +128,8 @@ def _like(train: Ratings, options: ReadOptions) -> ReadOptions:
 
 def _from_ratings(ratings: Ratings, options: ReadOptions) -> Ratings:
     """One that was built by hand may have its ids in any order."""
+    if options.ordered and not ratings.ordered:
+        raise BenchError(f"{ratings.origin.name} no longer has the order of its rows; say ordered when it is loaded")
     return prepared(RawRatings.of(_on_scale(ratings, options.scale)), options)
 
 
@@ -121,15 +150,16 @@ def _from_file(path: Path, name: str, options: ReadOptions) -> Ratings:
 
 def _from_card(card: Card, typed: ReadOptions) -> Ratings:
     options = typed.over(card.options)
-    if card.parts or card.test:
-        whole = replace(card, options=replace(options, core=None))
-        ratings = joined(*_both_files(whole, whole.options)) if card.test else _stacked(whole)
-        return k_core(ratings, options.core) if options.core else ratings
+    if card.test:
+        train, test = _both_files(card, replace(options, core=None))
+        return train.joined(test).with_own_scale()
+    if card.parts:
+        return _stacked(replace(card, options=options))
     if card.synthetic:
         made = cached(card.name, card.synthetic, lambda: generate(**vars(card.synthetic)))
         named = _on_scale(replace(made, origin=replace(made.origin, name=card.name)), options.scale)
-        is_filtered = options.implicit or options.core or options.min_rating is not None
-        return _from_ratings(named, options) if is_filtered else named
+        is_changed = options.implicit or options.ordered
+        return _from_ratings(named, options) if is_changed else named
     # Only a file that is checked against the card's checksum may be cached under it.
     if not card.sha256 or unpacked_member(card):
         return _from_file(locate(card), card.name, options)

@@ -24,6 +24,8 @@ class ReadOptions(Options):
     dates: Literal["dmy", "mdy"] | None = option(None, "dmy or mdy, for dates such as 01/02/2024.", "ORDER")
     member: str | None = option(None, "The file in a zip, or the sheet of a workbook.", "NAME")
     implicit: bool | None = option(None, "Rows are clicks, plays or purchases: repeats add up, and values are weights.")
+    ordered: bool | None = option(None, "The order of the rows is that of time: it breaks ties, or stands in for it.")
+    drop_overlap: bool | None = option(None, "Take the pairs that the training file has too out of the test file.")
     min_rating: Finite | None = option(None, "Keep only the rows with at least this value.", "VALUE")
     core: Count | None = option(None, "Keep only users and items that have at least N rows among those kept.", "N")
     item_features: Any = option(None, "A table with a row for each item.", "FILE")

@@ -63,7 +63,7 @@ def conduct(plan: Plan, isolator: Isolator, progress: Progress) -> Results:
 
 def _rows(catalog: Catalog, plan: Plan, problem: Problem) -> list[Spec]:
     settings = problem.settings
-    task = task_of(problem.ratings.implicit, bool(problem.cuts))
+    task = task_of(problem.implicit, bool(problem.cuts))
     return select(catalog, plan.algorithms, settings.all, settings.exclude, task, bool(settings.outside_files))
 
 

@@ -5,7 +5,8 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import NamedTuple
 
 from bench.jobs.executor import Executor
-from bench.jobs.job import Inputs, Job, Limits, Outcome
+from bench.jobs.inputs import Inputs
+from bench.jobs.job import Job, Limits, Outcome
 from bench.jobs.store import Store
 
 

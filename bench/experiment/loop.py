@@ -11,8 +11,10 @@ from bench.experiment.job_queue import JobQueue
 from bench.experiment.problem import Problem
 from bench.experiment.progress import Progress
 from bench.experiment.seeds import QUICK_SEEDS, nth_seed, wanted_seeds
-from bench.jobs.job import Inputs, Job, Outcome, Validation, as_scored
+from bench.jobs.inputs import Inputs
+from bench.jobs.job import Job, Outcome
 from bench.metrics.metric import Answer
+from bench.metrics.rating_errors import as_scored
 from bench.plugins.spec import Spec
 from bench.results.board import boards_of
 from bench.results.record import CodeRecord, Hidden, JobRecord, OtherSeed, Record, SplitRecord
@@ -67,7 +69,7 @@ class Loop:
         record.splits.append(SplitRecord.of(self.problem.name, split))
         record.hidden.append(Hidden.of(split))
         self.progress.split(record.splits[-1], split.train.noun)
-        inputs = self._inputs(split)
+        inputs = Inputs.of(split)
         for spec in self.specs:
             for job in self._scored_jobs(spec, split):
                 record.jobs.append(JobRecord.of(spec, len(record.splits) - 1, job.seed))
@@ -92,14 +94,14 @@ class Loop:
 
     def _job(self, spec: Spec, seed: int) -> Job:
         settings, problem = self.settings, self.problem
-        return Job(spec, seed, problem.metric, max(problem.cuts, default=0), settings.tune or 0, settings.timing_budget)
-
-    def _inputs(self, split: Split) -> Inputs:
-        validation = None
-        if self.settings.tune:
-            top = self.record.data_named(self.problem.name).top
-            validation = Validation.of(self.protocol.validation(split), self.protocol.fold_in, top)
-        return Inputs.of(split, self.protocol.fold_in, validation)
+        return Job(
+            spec,
+            seed,
+            problem.protocol.metric,
+            max(problem.cuts, default=0),
+            settings.tune or 0,
+            settings.timing_budget,
+        )
 
     def _finish(self, number: int, outcome: Outcome) -> None:
         job = self.record.jobs[number]
@@ -108,7 +110,7 @@ class Loop:
         job.note = outcome.note
         job.parameters = outcome.parameters
         job.tuned = outcome.tuned
-        job.deterministic = job.deterministic and not outcome.tuned
+        job.deterministic = (job.outside or outcome.deterministic) and not outcome.tuned
         job.recipe_of = "" if outcome.tuned else job.recipe_of
         job.recorded = outcome.recorded
         job.seconds = outcome.seconds
@@ -152,7 +154,7 @@ class Loop:
         specs = {spec.label: spec for spec in self.specs}
         first_repeat = replace(self.problem, protocol=replace(self.protocol, repeats=1)).splits()
         for split_number, split in enumerate(first_repeat, first_split):
-            inputs = self._inputs(split)
+            inputs = Inputs.of(split)
             for number, count in wanted.items():
                 scored = self.record.jobs[number]
                 if scored.split == split_number:

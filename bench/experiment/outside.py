@@ -10,6 +10,7 @@ import pandas as pd
 
 from bench.core.errors import BenchError, counted, one_line
 from bench.core.pairs import NO_ITEM, pair_keys
+from bench.core.ratings import Ratings
 from bench.core.storage import missing_path
 from bench.data.readers.cells import is_blank, number_in
 from bench.data.readers.columns import text_columns
@@ -20,8 +21,10 @@ from bench.experiment.problem import Problem
 from bench.metrics.metric import Answer
 from bench.report.formats import write_csv
 from bench.splits.split import Split
+from bench.toolkit.lists import Lister
 
-SPLIT_FILES = tuple(f"{folder}{name}.csv" for folder in ("", "split-*/") for name in ("train", "pairs", "users"))
+_TABLES = ("train", "events", "pairs", "users", "items", "candidates")
+SPLIT_FILES = tuple(f"{folder}{name}.csv" for folder in ("", "split-*/") for name in _TABLES)
 _SCORE_NAMES = "prediction predictions predicted pred estimate est yhat score rating".split()
 _SAME_SPLIT = "make it from the files that bench split writes under the same options as this run"
 
@@ -31,16 +34,34 @@ def write_splits(problem: Problem, folder: Path) -> None:
     for number, split in enumerate(problem.splits(), 1):
         home = folder if len(problem) == 1 else folder / f"split-{number}"
         home.mkdir(exist_ok=True)
-        train = split.train.to_frame()
-        write_csv(
-            train.rename(columns={"rating": "weight"}) if split.train.implicit else train,
-            home / "train.csv",
-            exact=True,
-        )
-        asked = split.test.to_frame().drop(columns="rating")
-        asked = asked[["user"]].drop_duplicates() if problem.cuts else asked
-        asked = asked if len(problem) == 1 else asked.assign(split=number)
-        write_csv(asked, home / ("users.csv" if problem.cuts else "pairs.csv"), exact=True)
+        for name, table in _training_tables(split.train).items():
+            write_csv(
+                table.rename(columns={"rating": "weight"}) if problem.implicit else table, home / name, exact=True
+            )
+        for name, table in _asked_tables(split, bool(problem.cuts)).items():
+            write_csv(table if len(problem) == 1 else table.assign(split=number), home / name, exact=True)
+
+
+def _training_tables(train: Ratings) -> dict[str, pd.DataFrame]:
+    tables = {"train.csv": train.to_frame()}
+    if train.log is not None or train.ordered:
+        assert (events := train.events) is not None
+        columns = train.user_ids[events.users], train.item_ids[events.items], events.values, events.times
+        tables["events.csv"] = pd.DataFrame(dict(zip(tables["train.csv"], columns, strict=True)))
+    return tables
+
+
+def _asked_tables(split: Split, are_lists: bool) -> dict[str, pd.DataFrame]:
+    test, candidates = split.test, split.candidates
+    pairs = test.to_frame().drop(columns="rating")
+    if not are_lists or candidates is None:
+        return {"pairs.csv": pairs}
+    tables = {"users.csv": pairs[["user"]].drop_duplicates()}
+    if not candidates.are_listed:
+        return tables | {"items.csv": pd.DataFrame({"item": test.item_ids[candidates.catalogue]})}
+    users, items = candidates.pairs()
+    listed = pd.DataFrame({"user": test.user_ids[users], "item": test.item_ids[items]})
+    return tables | {"candidates.csv": listed[test.user_counts[users] > 0]}
 
 
 class OutsideFile:
@@ -86,7 +107,7 @@ class OutsideFile:
         """One for each split."""
         if self.has_lists and not problem.cuts:
             raise BenchError(f"{self.name} holds lists, so it needs --top N")
-        if problem.ratings.implicit and not self.has_lists:
+        if problem.implicit and not self.has_lists:
             raise BenchError(f"{self.name} holds predictions, but interactions are judged by lists: user, rank, item")
         if self.has_lists and len(problem) > 1 and "split" not in self.rows:
             raise BenchError(f"{self.name} needs a split column, as there are {len(problem)} splits")
@@ -129,12 +150,16 @@ class OutsideFile:
         return predictions
 
     def _lists(self, split: Split, rows: np.ndarray, keys: np.ndarray, top: int) -> np.ndarray:
-        """A list that holds one of its user's training items was not made from this split."""
-        train = split.train
-        is_new = ~np.isin(keys, pair_keys(train.users, train.items, train.n_items))
-        rows, keys = rows[is_new], keys[is_new]
+        """A user with no training row gets the shared list, as in every other row."""
+        lister = Lister.of(split.train, split.candidates)
+        users, items = np.divmod(keys, split.train.n_items)
+        if len(strays := rows[~lister.candidates.admit(users, items)]):
+            first = self.rows.iloc[strays[0]]
+            raise BenchError(
+                f"{self.name} has {counted(len(strays), 'row(s)')} that no list may hold here, first user "
+                f"{first['user']!r} with item {first['item']!r}. It may be from another split; {_SAME_SPLIT}"
+            )
         self._use(rows, keys)
-        users, items = np.divmod(keys, train.n_items)
         table = pd.DataFrame({"user": users, "item": items, "rank": self.rows["value"].to_numpy()[rows]})
         if table.duplicated(["user", "rank"]).any():
             raise BenchError(f"{self.name} gives one rank to two items of a user")
@@ -142,6 +167,9 @@ class OutsideFile:
         scored = np.flatnonzero(split.test.user_counts)
         lists = np.full((len(scored), top), NO_ITEM, np.int32)
         lists[np.searchsorted(scored, table["user"]), table.groupby("user").cumcount()] = table["item"]
+        is_new = ~lister.has_rows[scored]
+        lists[is_new] = NO_ITEM
+        lists[is_new, : lister.n_items] = lister.shared(scored[is_new], top).items
         return lists
 
     def _use(self, rows: np.ndarray, pairs: np.ndarray) -> None:

@@ -11,7 +11,8 @@ import msgspec
 
 from bench.core.errors import BenchError, one_line, unknown
 from bench.core.storage import missing_path
-from bench.experiment.settings import FILE_OPTIONS, Settings
+from bench.data.readers.folders import is_present
+from bench.experiment.settings import FILE_OPTIONS, ID_OPTIONS, Settings
 from bench.plugins.row import Row
 
 FILE_NAME = "experiment.toml"
@@ -54,18 +55,20 @@ def plan_of(algorithms: list[Any], typed: dict[str, Any]) -> Plan:
     if len(files) > 1:
         raise BenchError("a run takes one experiment file")
     others = [one for one in algorithms if one is not files[0]]
-    plan = read_plan(Path(files[0]).expanduser(), {name: _absolute(name, value) for name, value in typed.items()})
+    plan = read_plan(Path(files[0]).expanduser(), {name: absolute(name, value) for name, value in typed.items()})
     command = Settings.of(typed).command([os.fspath(one) for one in algorithms if isinstance(one, str | os.PathLike)])
-    return replace(plan, algorithms=[*plan.algorithms, *(_absolute("data", one) for one in others)], command=command)
+    return replace(plan, algorithms=[*plan.algorithms, *(absolute("data", one) for one in others)], command=command)
 
 
-def _absolute(name: str, value: Any) -> Any:
+def absolute(name: str, value: Any) -> Any:
     """What was typed starts from the working folder, and not from the file's."""
     if isinstance(value, list | tuple) and name in FILE_OPTIONS:
-        return [_absolute(name, one) for one in value]
+        return [absolute(name, one) for one in value]
     if not isinstance(value, str | os.PathLike):
         return value
-    is_path = name == "out" or (name in FILE_OPTIONS and Path(os.fspath(value).partition(".py:")[0]).exists())
+    path = Path(os.fspath(value).partition(".py:")[0])
+    is_file_of_ids = name in ID_OPTIONS and os.path.isfile(path)  # noqa: PTH113 - ids may make too long a name
+    is_path = name == "out" or is_file_of_ids or (name in FILE_OPTIONS and is_present(path))
     is_plug_in = name == "data" and ".py:" in os.fspath(value)
     return str(Path(value).expanduser().absolute()) if is_path or is_plug_in else value
 

@@ -1,61 +1,87 @@
 """A data set with the way that it is split and judged."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bench.core.errors import BenchError
 from bench.core.ratings import Ratings
 from bench.core.storage import digest
+from bench.core.times import moment
 from bench.data.assemble import sample_users
-from bench.data.load import DEFAULT_DATA, card_of, is_at_hand, published_pair, read, read_pair
+from bench.data.cards import UsualRun
+from bench.data.features import with_features
+from bench.data.filters import Thinning
+from bench.data.load import DEFAULT_DATA, card_of, is_at_hand, published_pair, read_pair, read_unthinned
 from bench.experiment.plan import DataEntry, Plan
 from bench.experiment.progress import Progress
 from bench.experiment.settings import Settings
 from bench.results.record import DataRecord, ProtocolRecord
-from bench.splits.protocol import Protocol
+from bench.splits.files import like_the_files, split_of_files
+from bench.splits.protocol import FIXED, Protocol, split_kind
 from bench.splits.split import Split
+
+# A card's published scores hold for its own protocol, which these leave as it is.
+_OF_NO_PROTOCOL = "data all exclude seed seeds tune timeout memory timing_budget threads jobs cluster predictions"
+
+
+class Part(NamedTuple):
+    """Ratings to split, or a training and a test file."""
+
+    ratings: Ratings
+    kind: str
+    test: Ratings | None = None
+    thinning: Thinning = Thinning()  # what has to wait for the cut
+
+    @property
+    def implicit(self) -> bool:
+        return self.ratings.implicit or self.thinning.makes_interactions
 
 
 @dataclass(frozen=True)
 class Problem:
     name: str
     settings: Settings
-    parts: list[tuple[Ratings, Ratings | None]]  # each with its test ratings, where files give them; several are folds
+    parts: list[Part]  # several are folds
     protocol: Protocol
-    metric: str
     cuts: tuple[int, ...]
     published: dict[str, float] = field(default_factory=dict)
     place: tuple[int, int] = (0, 0)  # its entry of the plan, and its source within that
 
     @property
-    def ratings(self) -> Ratings:
-        return self.parts[0][0]
+    def implicit(self) -> bool:
+        return self.parts[0].implicit
+
+    @property
+    def least_hit(self) -> float:
+        return replace(self.parts[0].ratings, implicit=self.implicit).least_hit
 
     def splits(self) -> Iterator[Split]:
-        if len(self.parts) == 1:
-            return self.protocol.splits(*self.parts[0])
-        pairs = [(train, test) for train, test in self.parts if test is not None]
-        repeats = range(self.protocol.repeats)
-        return (Split(*pair, fold=fold, repeat=repeat) for repeat in repeats for fold, pair in enumerate(pairs))
+        if self.protocol.kind != FIXED:
+            yield from self.protocol.splits(self.parts[0].ratings, self.parts[0].thinning)
+            return
+        for repeat in range(self.protocol.repeats):
+            for fold, part in enumerate(self.parts):
+                assert part.test is not None
+                yield split_of_files(self.protocol, part.ratings, part.test, fold, repeat)
 
     def __len__(self) -> int:
         return len(self.protocol)
 
     def record(self) -> DataRecord:
-        ratings = self.ratings
+        ratings = self.parts[0].ratings
         return DataRecord(
             name=self.name,
             summary=repr(ratings),
             synthetic=ratings.origin.synthetic,
-            checksum=_checksum([train for train, _ in self.parts]),
-            test_checksum=_checksum([test for _, test in self.parts if test is not None]) or None,
-            good=ratings.least_hit,
-            implicit=ratings.implicit,
-            protocol=ProtocolRecord(**asdict(self.protocol), description=self.protocol.describe()),
-            metric=self.metric,
+            checksum=_checksum([part.ratings for part in self.parts]),
+            test_checksum=_checksum([part.test for part in self.parts if part.test is not None]) or None,
+            good=self.least_hit,
+            implicit=self.implicit,
+            protocol=ProtocolRecord.of(self.protocol),
+            metric=self.protocol.metric,
             cuts=list(self.cuts),
             published=self.published,
             entry=self.place[0],
@@ -75,7 +101,8 @@ def load_problems(plan: Plan, progress: Progress) -> list[Problem]:
             name = entry.label or problem.name
             if any(name == other.name for other in problems):
                 name = f"{name} #{len(problems) + 1}"
-            problems.append(replace(problem, name=name, published=entry.published, place=(number, source)))
+            published = problem.published | entry.published
+            problems.append(replace(problem, name=name, published=published, place=(number, source)))
     if not problems:
         raise BenchError("none of the data sets is at hand; docs/data.md says where their files go")
     return problems
@@ -88,50 +115,73 @@ def _problems(entry: DataEntry, settings: Settings, progress: Progress) -> Itera
         return
     tests = settings.tests or [None] * len(sources)
     parts = (_part(source, test, settings, progress) for source, test in zip(sources, tests, strict=True))
-    for folds in [list(parts)] if settings.pool else ([part] for part in parts):
-        yield _problem(folds, settings)
+    groups = [list(parts)] if settings.pool else ([part] for part in parts)
+    for source, folds in zip(sources, groups, strict=False):
+        yield _problem(folds, settings, usual_run(source))
 
 
-def _problem(parts: list[tuple[Ratings, Ratings | None]], settings: Settings) -> Problem:
-    ratings, test = parts[0]
-    if len({train.implicit for train, _ in parts}) > 1:
+def usual_run(source: Any) -> UsualRun:
+    return card.run if (card := card_of(source)) else UsualRun()
+
+
+def _problem(parts: list[Part], settings: Settings, usual: UsualRun) -> Problem:
+    first = parts[0]
+    if len({part.implicit for part in parts}) > 1:
         raise BenchError("--pool cannot mix ratings and interactions; say --implicit")
-    protocol = settings.protocol(ratings.implicit, has_test=test is not None)
-    name = ratings.origin.name
+    cuts = settings.judging(first.implicit)[1]
+    is_usual = settings.typed().keys() <= set(_OF_NO_PROTOCOL.split())
+    if cuts and not (settings.candidates or settings.chooses_a_split or settings.tests):
+        settings = replace(settings, candidates=usual.candidates)
+    protocol, name = settings.protocol(first.kind, first.ratings, first.implicit), first.ratings.origin.name
+    if first.test is not None:
+        protocol = like_the_files(protocol, first.ratings, first.test)
     if len(parts) > 1:
         protocol, name = replace(protocol, folds=len(parts)), f"{name} and {len(parts) - 1} more"
-    metric, cuts = settings.judging(ratings.implicit)
-    problem = Problem(name, settings, parts, protocol, metric, cuts)
-    if cuts and (settings.good is not None or not ratings.implicit):
+    problem = Problem(name, settings, parts, protocol, cuts, usual.published if is_usual else {})
+    if cuts and (settings.good is not None or not first.implicit):
         _check_something_to_find(problem)
+    elif protocol.candidates == "hidden":
+        raise BenchError(
+            "--candidates hidden orders a user's hidden items, and among interactions each is a hit; "
+            "it needs ratings, or --good"
+        )
     return problem
 
 
-def _part(source: Any, test_source: Any, settings: Settings, progress: Progress) -> tuple[Ratings, Ratings | None]:
-    ratings, test = _read(source, test_source, settings)
-    for part in filter(None, (ratings, test)):
-        progress.say(repr(part))
+def _part(source: Any, test_source: Any, settings: Settings, progress: Progress) -> Part:
+    part = _read(source, test_source, settings)
+    ratings = part.ratings
+    for one in filter(None, (ratings, part.test)):
+        progress.say(repr(one))
     if settings.users:
-        ratings = sample_users(ratings, settings.users, settings.seed)
-        progress.say(f"sampled {ratings.n_users:,} users with {len(ratings):,} {ratings.noun}s")
-    if not (ratings.implicit or np.ptp(ratings.values)):
+        cut = None if settings.at is None or ratings.times is None else moment(settings.at)
+        ratings = sample_users(ratings, settings.users, settings.seed, before=cut)
+        progress.say(f"sampled {np.count_nonzero(ratings.user_counts):,} users with {len(ratings):,} {ratings.noun}s")
+    if not (part.implicit or np.ptp(ratings.values)):
         raise BenchError(
             f"every rating of {ratings.origin.name} is {ratings.mean:g}; for interactions say --columns 1,2"
         )
-    return (ratings if settings.good is None else replace(ratings, good=settings.good)), test
+    return part._replace(ratings=ratings if settings.good is None else replace(ratings, good=settings.good))
 
 
-def _read(source: Any, test_source: Any, settings: Settings) -> tuple[Ratings, Ratings | None]:
+def _read(source: Any, test_source: Any, settings: Settings) -> Part:
+    card, reading = card_of(source), settings.reading
     if test_source is not None:
-        return read_pair(source, test_source, settings.reading)
-    card = card_of(source)
+        train, test = read_pair(source, test_source, reading)
+        return Part(train, FIXED, test)
     if card and card.test and not settings.chooses_a_split:
-        return published_pair(card, settings.reading)
-    return read(source, settings.reading), None
+        train, test = published_pair(card, reading)
+        return Part(train, FIXED, test)
+    ratings, thinning = read_unthinned(source, reading)
+    kind = split_kind(settings.split_name(ratings.implicit or thinning.makes_interactions, usual_run(source).split))
+    if not kind.is_one_cut:
+        ratings, thinning = thinning.of_all(ratings), Thinning()
+    ratings = with_features(ratings, source, card, reading, named_ids=kind.unseen_items == "named")
+    return Part(ratings, kind.name, thinning=thinning)
 
 
 def _check_something_to_find(problem: Problem) -> None:
-    least = problem.ratings.least_hit
+    least = problem.least_hit
     if not any(split.test.values.max() >= least for split in problem.splits()):
         highest = max(split.test.values.max() for split in problem.splits())
         raise BenchError(

@@ -8,7 +8,9 @@ from time import monotonic
 from typing import Any
 
 from bench.core.errors import counted, one_line, printable
+from bench.core.times import as_date
 from bench.results.record import Record, SplitRecord
+from bench.splits.posing import SET_ASIDE
 
 _WIDEST_LABEL = 40
 _SECONDS_BETWEEN_LINES = 5
@@ -44,7 +46,19 @@ class Progress:
             yield
 
     def split(self, split: SplitRecord, noun: str) -> None:
-        line = f"{split.train:,} training {noun}s; {split.test:,} hidden, from {counted(split.scored_users, 'user(s)')}"
+        tally = split.tally
+        line = f"{split.train:,} training {noun}s; {tally.rows:,} hidden, from {counted(tally.users, 'user(s)')}"
+        if split.window:
+            line = f"from {as_date(split.window[0])}: {line}"
+        if tally.known_users < tally.users:
+            line += f", of whom {tally.known_users:,} have a training row"
+        if tally.set_aside:
+            parts = (counted(rows, SET_ASIDE[reason]) for reason, rows in tally.set_aside.items())
+            line += (
+                f"; set aside: {', '.join(parts)}; scored: {split.test:,} of {counted(split.scored_users, 'user(s)')}"
+            )
+        if tally.tied_users:
+            line += f"; for {counted(tally.tied_users, 'user(s)')}, a tie in time fell at random"
         if split.unscored_users:
             line += f"; {counted(split.unscored_users, 'test user(s)')} had too few ratings to score"
         self.say(line)

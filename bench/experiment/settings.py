@@ -5,23 +5,30 @@ import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated, Any
 
 from bench.core.errors import BenchError
 from bench.core.options import flags_of, option
 from bench.core.parameters import Count, Finite, NonNegative, Range
+from bench.core.question import ItemRule
 from bench.core.quotas import cores
 from bench.data.options import ReadOptions
 
 if TYPE_CHECKING:
+    from bench.core.ratings import Ratings
     from bench.jobs.job import Limits
     from bench.splits.protocol import Protocol
 
 Seed = Annotated[int, Range(0, 2**31 - 1)]
-_SPLIT_OPTIONS = ("test_size", "given", "folds", "last", "at")
+_SPLIT_OPTIONS = ("test_size", "given", "folds", "last", "at", "horizon")
+_OF_THE_QUESTION = "split test_size given last horizon known_users candidates items except_items metric top good"
+# Outside a run, these say what a model is fitted on and what for.
+FIT_OPTIONS = (*(field.name for field in fields(ReadOptions)), *_OF_THE_QUESTION.split())
 _TOP_OF_INTERACTIONS = (10,)
 _OF_THIS_CALL = ("out", "fresh", "verbose")
 FILE_OPTIONS = ("data", "test", "predictions", "item_features", "user_features")
+ID_OPTIONS = ("items", "except_items")  # each is a file, or the ids themselves
 _TOP_TAKES = "--top takes different whole numbers of at least 1, such as 10 or 10/20"
 _BYTE_UNITS = {"k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 
@@ -48,7 +55,12 @@ class Settings(ReadOptions):
     )
     last: Count | None = option(None, "Each user's ratings that --split latest hides. Default: 1.", "N")
     at: Any = option(None, "The moment from which --split temporal hides, such as 2017-01-01.", "DATE")
-    folds: Count | None = option(None, "Cross-validate.", "N")
+    horizon: Any = option(None, "The length of each test window of --split temporal, such as 30d.", "LENGTH")
+    folds: Count | None = option(None, "Cross-validate; by time, a rolling backtest.", "N")
+    known_users: bool = option(False, "Score only the users who have a training row.")
+    candidates: str | None = option(None, "What a list may hold: new (default), all, again, hidden, sampled:N.", "KIND")
+    items: Any = option(None, "Only these items may be listed: a,b,c or a file.", "IDS")
+    except_items: Any = option(None, "These may not.", "IDS")
     repeats: Count = option(1, "Repeat with new splits and seeds.", "N")
     seed: Seed = option(0, "Seeds the samples, the splits and the algorithms. Default: 0.", "N")
     seeds: Count | None = option(
@@ -78,6 +90,10 @@ class Settings(ReadOptions):
         self._set("top", _sweep(self.top, _TOP_TAKES))
         if self.top is not None and (min(self.top, default=0) < 1 or len(set(self.top)) < len(self.top)):
             raise BenchError(_TOP_TAKES)
+        for name in ID_OPTIONS:
+            self._set(name, _ids(getattr(self, name)))
+        if isinstance(self.horizon, timedelta):
+            self._set("horizon", f"{self.horizon.total_seconds():.12g}s")
         _bytes(self.memory)
         if self.timeout == 0:
             raise BenchError("--timeout must be above 0")
@@ -93,8 +109,11 @@ class Settings(ReadOptions):
             self._refuse(("split", *_SPLIT_OPTIONS, "users"), "--test is the split")
         if (self.folds or 1) > 1:
             self._refuse(["test_size"], "--folds sets the size")
-        if self.at is not None:
-            self._refuse(["test_size", "folds"], "--at sets the size")
+        if self.horizon is not None:
+            self._refuse(["test_size"], "--horizon sets the size")
+        elif self.at is not None:
+            self._refuse(["test_size"], "--at sets the size")
+            self._refuse(["folds"], "--at without --horizon makes one window")
 
     def _refuse(self, idle: Sequence[str], reason: str) -> None:
         for name in idle:
@@ -138,20 +157,52 @@ class Settings(ReadOptions):
     def chooses_a_split(self) -> bool:
         return self.fold_in or any(getattr(self, name) is not None for name in ("split", *_SPLIT_OPTIONS, "users"))
 
-    def protocol(self, implicit: bool = False, has_test: bool = False) -> "Protocol":
-        from bench.core.times import moment
-        from bench.splits.protocol import FIXED, Protocol, split_kind
+    def split_name(self, implicit: bool, usual: str | None = None) -> str:
+        """An option that only one kind of split has, such as --at, names that kind."""
+        if self.split:
+            return self.split
+        if self.at is not None or self.horizon is not None:
+            return "temporal"
+        if self.last:
+            return "latest"
+        if self.given or self.fold_in:
+            return "given"
+        return usual or ("per-user" if implicit else "given")
 
-        kind = FIXED
-        if not has_test:
-            has_test_users = self.given or self.fold_in or not implicit
-            chosen = split_kind(self.split or ("given" if has_test_users else "per-user"))
-            kind = chosen.name
-            self._refuse([name for name in _SPLIT_OPTIONS if name not in chosen.options], f"--split is {kind}")
+    def protocol(self, kind: str, ratings: "Ratings", implicit: bool) -> "Protocol":
+        from bench.core.times import duration, moment
+        from bench.splits.protocol import FIXED, Protocol, split_kind
+        from bench.splits.temporal import check_order
+
+        if kind != FIXED:
+            idle = [name for name in _SPLIT_OPTIONS if name not in split_kind(kind).options]
+            self._refuse(idle, f"--split is {kind}")
         typed = {name: getattr(self, name) for name in _SPLIT_OPTIONS if getattr(self, name) is not None}
         if self.at is not None:
             typed["at"] = moment(self.at)
-        return Protocol(kind, repeats=self.repeats, fold_in=self.fold_in, seed=self.seed, **typed)
+        if self.horizon is not None:
+            check_order(ratings, kind)
+            typed["horizon"] = duration(self.horizon, ratings.has_dates)
+        metric, cuts = self.judging(implicit)
+        return Protocol(
+            kind,
+            repeats=self.repeats,
+            fold_in=self.fold_in,
+            seed=self.seed,
+            known_users=self.known_users,
+            candidates=self.candidates or "new",
+            items=self._item_rule(ratings),
+            metric=metric,
+            top=cuts[0] if cuts else 0,
+            **typed,
+        )
+
+    def _item_rule(self, ratings: "Ratings") -> ItemRule:
+        if self.items is None and self.except_items is None:
+            return ItemRule()
+        from bench.data.ids import Codes, item_rule  # it brings in the readers
+
+        return item_rule(self.items, self.except_items, Codes(ratings.item_ids))
 
     def judging(self, implicit: bool) -> tuple[str, tuple[int, ...]]:
         """The main metric, and the cut-offs of the lists with the main one first."""
@@ -172,7 +223,7 @@ class Settings(ReadOptions):
         if metric.needs == "lists" and not cuts:
             raise BenchError(f"--metric {metric.name} scores lists, so it needs --top N")
         if not cuts:
-            self._refuse(["good"], "there is no --top")
+            self._refuse(["good", "candidates"], "there is no --top")
         return metric.name, cuts
 
     def command(self, algorithms: Sequence[str]) -> str:
@@ -208,6 +259,14 @@ def _names(typed: str | Sequence[str] | None) -> tuple[str, ...]:
     for text in [typed] if isinstance(typed, str) else typed or ():
         names += [text] if ":" in text else text.split(",")
     return tuple(names)
+
+
+def _ids(given: Any) -> str | tuple[str, ...] | None:
+    if given is None or isinstance(given, str | os.PathLike):
+        return None if given is None else os.fspath(given)
+    from bench.data.ids import as_texts
+
+    return tuple(as_texts(given))
 
 
 def _sweep(given: Any, takes: str) -> tuple[int, ...] | None:

@@ -4,19 +4,21 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import chdir
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from bench.core.errors import BenchError, unknown
 from bench.core.parameters import parameters_of
-from bench.core.ratings import Ratings
-from bench.data.assemble import joined
-from bench.data.load import DEFAULT_DATA, read, read_pair
-from bench.experiment.plan import IN_MEMORY, DataEntry, Plan
+from bench.data.load import DEFAULT_DATA
+from bench.experiment.plan import IN_MEMORY, DataEntry, Plan, absolute
 from bench.experiment.settings import Settings
 from bench.plugins.catalog import Catalog
 from bench.plugins.selection import select, task_of
 from bench.plugins.source import class_of
 from bench.plugins.spec import Spec
 from bench.results.board import Board
+from bench.splits.protocol import FIXED, split_kind
+
+_OF_ITS_FILES = ("test", "member", "drop_overlap")
 
 
 @dataclass(frozen=True)
@@ -76,16 +78,41 @@ class Winner:
         source = self.settings.sources[0]
         return not (isinstance(source, str) and source == IN_MEMORY)
 
-    def ratings(self) -> Ratings:
-        """All of the run's data, its test files included."""
-        settings = self.settings
-        source = DEFAULT_DATA if settings.sources[0] is None else settings.sources[0]
-        if not self.knows_its_data:
+    def options_under(self, typed: dict[str, Any], data: Any = None) -> dict[str, Any]:
+        """How the run read its data and what it asked, where nothing else is typed. `data` takes its data's place."""
+        settings, protocol = self.settings, self.board.protocol
+        if data is None and not self.knows_its_data:
             raise BenchError("that run does not say where its data is; name it with --data")
+        kept = [*vars(settings.reading), "known_users", "items", "except_items", "good", "data", "test"]
         with chdir(self.plan.folder):
-            if settings.tests:
-                return joined(*read_pair(source, settings.tests[0], settings.reading))
-            return read(source, settings.reading)
+            options = {name: absolute(name, value) for name, value in settings.typed().items() if name in kept}
+        options = {"data": DEFAULT_DATA, "candidates": protocol.candidates} | options | self._judging(typed)
+        kind = self._kind_of_split()
+        if typed.get("split", kind.get("split")) == kind.get("split"):
+            options |= kind
+        if data is not None:
+            options = {name: value for name, value in options.items() if name not in _OF_ITS_FILES}
+            options |= {"data": data, "implicit": self.board.data.implicit or settings.implicit}
+        options |= typed
+        if lost := [name for name, value in options.items() if isinstance(value, str) and value == IN_MEMORY]:
+            raise BenchError(f"that run took its {lost[0]} from memory; give them again")
+        return options
+
+    def _judging(self, typed: dict[str, Any]) -> dict[str, Any]:
+        data = self.board.data
+        if not data.cuts:
+            return {"candidates": None, "metric": None if "top" in typed else data.metric}
+        return {"metric": data.metric, "top": data.top}
+
+    def _kind_of_split(self) -> dict[str, Any]:
+        """Where the cut lay is no part of the question."""
+        protocol = self.board.protocol
+        kind = protocol.like if protocol.kind == FIXED else protocol.kind
+        if not kind:
+            return {}
+        values = {"given": self.board.given, "last": protocol.last, "horizon": self.settings.horizon}
+        values["test_size"] = self.settings.test_size
+        return {"split": kind} | {name: value for name, value in values.items() if name in split_kind(kind).options}
 
     def spec(self) -> Spec:
         spec = self.known_spec or self._found_again()

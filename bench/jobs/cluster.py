@@ -18,7 +18,8 @@ from bench.isolation.process import Isolator, surroundings_for
 from bench.isolation.reads import Reads
 from bench.jobs import start_isolator
 from bench.jobs.executor import fingerprint, own_source
-from bench.jobs.job import Inputs, Job, Limits, Outcome
+from bench.jobs.inputs import Inputs
+from bench.jobs.job import Job, Limits, Outcome
 from bench.jobs.local import run_job
 
 _WAIT_FOR_WORKERS = 60

@@ -13,8 +13,9 @@ from bench.core.parameters import as_typed
 from bench.isolation.memory import peak_bytes, reset_peak
 from bench.isolation.reads import Surroundings
 from bench.isolation.tracker import Tracker
-from bench.jobs.fitting import Attempt, Question, fit_and_ask
-from bench.jobs.job import Inputs, Job, Limits, Outcome
+from bench.jobs.fitting import Asking, Attempt, fit_and_ask
+from bench.jobs.inputs import Inputs
+from bench.jobs.job import Job, Limits, Outcome
 from bench.jobs.warm_up import warm_up
 from bench.metrics.metric import metric_named
 from bench.plugins.explain import explain
@@ -70,10 +71,10 @@ class _Execution:
     def __init__(self, job: Job, inputs: Inputs):
         self.job, self.inputs = job, inputs
         self.metric = metric_named(job.metric)
-        self.question = Question(job.spec.traits.predicts and not inputs.train.implicit, job.top)
-        self.can_be_judged = self.question.predictions or self.metric.needs == "lists"
+        self.asking = Asking(job.spec.traits.predicts and not inputs.train.implicit, job.top)
+        self.can_be_judged = self.asking.predictions or self.metric.needs == "lists"
         if not job.is_scored:
-            self.question = self.question.only_for(self.metric)
+            self.asking = self.asking.only_for(self.metric)
         self.spec = job.spec if job.is_first_seed else job.spec.reseeded(job.seed)
         self.outcome = Outcome()
         self.runs: list[Attempt] = []
@@ -81,7 +82,7 @@ class _Execution:
     def run(self, last_start: float) -> Outcome:
         """No fit that is only optional starts after `last_start`."""
         job = self.job
-        is_warm = warm_up(self.spec, self.inputs, self.question, job.seed)
+        is_warm = warm_up(self.spec, self.inputs, self.asking, job.seed)
         start = perf_counter()
         spec = self._tuned(self.spec, job.seed)
         if self.outcome.tuned:
@@ -91,13 +92,13 @@ class _Execution:
         cost = perf_counter() - start
         if not is_warm and len(sys.modules) > modules and perf_counter() + first.cost < last_start:
             # That run paid for imports.
-            self.runs = [fit_and_ask(spec.build(job.seed), self.inputs, self.question, job.seed)]
+            self.runs = [fit_and_ask(spec.build(job.seed), self.inputs, self.asking, job.seed)]
         deadline = perf_counter() + job.timing_budget - self._cost_of_timing(first)
         if cost < QUICK_SECONDS and perf_counter() < last_start and self.can_be_judged:
             self._try_other_seeds()
         most_runs = 1 + job.timing_budget * _RUNS_PER_BUDGET_SECOND
         while perf_counter() < deadline and len(self.runs) < most_runs:
-            timed = Question(self.question.predictions)
+            timed = Asking(self.asking.predictions)
             self.runs.append(fit_and_ask(spec.build(job.seed), self.inputs, timed, job.seed))
         for run in self.runs:
             for stage, seconds in run.seconds.items():
@@ -109,12 +110,12 @@ class _Execution:
         return attempt.cost - attempt.seconds.get("rank", 0)
 
     def _tuned(self, spec: Spec, seed: int) -> Spec:
-        if not (self.job.tune and self.inputs.validation and self.can_be_judged):
+        if not (self.job.tune and self.can_be_judged):
             return spec
         from bench.jobs.tuning import tune
 
-        question = self.question.only_for(self.metric)
-        tuning = tune(spec, self.inputs.validation, question, self.metric, self.job.tune, seed)
+        asking = self.asking.only_for(self.metric)
+        tuning = tune(spec, self.inputs.train, asking, self.job.tune, seed)
         if seed == self.job.seed:
             self.outcome.tuned = {name: as_typed(value) for name, value in tuning.chosen.items()}
             self.outcome.note = tuning.note
@@ -125,9 +126,10 @@ class _Execution:
         reset_peak()
         model = spec.build(seed)
         outcome.parameters = {name: as_typed(value) for name, value in settings_of(model).items()}
-        attempt = fit_and_ask(model, self.inputs, self.question, seed)
+        attempt = fit_and_ask(model, self.inputs, self.asking, seed)
         outcome.peak_mb = peak_bytes() / 2**20
         outcome.recorded = attempt.recorded
+        outcome.deterministic = vars(model).get("deterministic", spec.traits.deterministic) is True
         outcome.answers[seed] = attempt.answer
         self.runs.append(attempt)
         if attempt.no_lists:
@@ -142,15 +144,15 @@ class _Execution:
 
     def _try_other_seeds(self) -> None:
         """Each is tuned anew, since the tuner's luck is part of a row's."""
-        question = self.question.only_for(self.metric)
-        if question.top and self.question.predictions:
+        asking = self.asking.only_for(self.metric)
+        if asking.top and self.asking.predictions:
             return  # this process has seen the hidden pairs, so it may make no more lists
-        if self.spec.traits.deterministic and not self.outcome.tuned:
+        if self.outcome.deterministic and not self.outcome.tuned:
             return
         for seed in self.job.other_seeds:
             with suppress(Exception):  # if a standing needs this seed, it gets a job, which reports the error
                 spec = self._tuned(self.job.spec.reseeded(seed), seed)
-                attempt = fit_and_ask(spec.build(seed), self.inputs, question, seed)
+                attempt = fit_and_ask(spec.build(seed), self.inputs, asking, seed)
                 if attempt.no_lists:
                     continue
                 self.outcome.answers[seed] = attempt.answer

@@ -10,7 +10,8 @@ from typing import Protocol
 from bench.core.machine import hardware
 from bench.core.storage import PACKAGE, digest, shipped
 from bench.isolation.reads import Reads
-from bench.jobs.job import Inputs, Job, Outcome
+from bench.jobs.inputs import Inputs
+from bench.jobs.job import Job, Outcome
 
 # Compiled libraries and Python itself read these where nothing can watch.
 _RUNTIME_VARIABLES = ("NUMBA_", "OPENBLAS_", "MKL_", "OMP_", "NPY_", "LD_", "DYLD_", "CUDA_", "PYTHONHASH", "PYTHONOPT")

@@ -8,23 +8,22 @@ from time import perf_counter, process_time
 import numpy as np
 
 from bench.core.algorithm import Algorithm, Fact, predict_at, take_recorded
-from bench.jobs.job import Inputs
+from bench.core.answers import as_predictions
+from bench.jobs.inputs import Inputs
 from bench.metrics.metric import Answer, Metric
-from bench.plugins.answers import as_predictions
-from bench.plugins.lists import top_items
 
 _MOST_UNSCORED = 0.5
 
 
 @dataclass(frozen=True)
-class Question:
+class Asking:
     """What to ask of a fitted model."""
 
     predictions: bool = True
     top: int = 0
 
-    def only_for(self, metric: Metric) -> "Question":
-        return Question(predictions=False, top=self.top) if metric.needs == "lists" else Question()
+    def only_for(self, metric: Metric) -> "Asking":
+        return Asking(predictions=False, top=self.top) if metric.needs == "lists" else Asking()
 
 
 @dataclass
@@ -47,7 +46,7 @@ class Attempt:
             self.seconds["cpu"] = self.seconds.get("cpu", 0) + process_time() - cpu
 
 
-def fit_and_ask(model: Algorithm, inputs: Inputs, question: Question, seed: int) -> Attempt:
+def fit_and_ask(model: Algorithm, inputs: Inputs, asking: Asking, seed: int) -> Attempt:
     """Lists come before predictions, since a model that has been asked for the hidden pairs knows them."""
     attempt = Attempt()
     lists = predictions = None
@@ -60,11 +59,11 @@ def fit_and_ask(model: Algorithm, inputs: Inputs, question: Question, seed: int)
         with attempt.timing("fold_in"):
             model.fold_in(given)
     attempt.recorded = take_recorded(model)
-    if question.top:
+    if asking.top:
         with attempt.timing("rank"):
-            lists, attempt.no_lists = _lists(model, inputs, question.top, seed)
+            lists, attempt.no_lists = _lists(model, inputs, asking.top, seed)
         take_recorded(model)  # what `predict` recorded there is not about the hidden pairs
-    if question.predictions:
+    if asking.predictions:
         users, items = inputs.users.copy(), inputs.items.copy()
         with attempt.timing("predict"):
             returned = predict_at(model, users, items, inputs.times)
@@ -76,10 +75,8 @@ def fit_and_ask(model: Algorithm, inputs: Inputs, question: Question, seed: int)
 
 def _lists(model: Algorithm, inputs: Inputs, top: int, seed: int) -> tuple[np.ndarray | None, str]:
     """A model that scores few items may have been told which: then its gaps would do the ranking."""
-    seen = inputs.train if inputs.given is None else inputs.given
-    users = np.unique(inputs.users)
-    lists = top_items(model, seen, users, top, seed)
-    share = lists.unscored.sum() / max(1, (seen.n_items - seen.user_counts[users]).sum())
+    lists, is_shared = inputs.lister.of_model(model, inputs.listed_users, top, seed)
+    share = lists.unscored.sum() / max(1, inputs.lister.candidates.counts(inputs.listed_users[~is_shared]).sum())
     if share > _MOST_UNSCORED:
         return None, f"no ranking score, as it left {share:.0%} of the candidates unscored"
-    return lists.items, ""
+    return inputs.in_split_codes(lists.items), ""

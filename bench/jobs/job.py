@@ -1,78 +1,15 @@
-"""What goes into a job's process and what comes out. All of it is plain data."""
+"""What a job is to do, and what comes out of it. All of it is plain data."""
 
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from hashlib import sha256
+from dataclasses import dataclass, field
 from typing import Literal
-
-import numpy as np
 
 from bench.core.algorithm import Fact
 from bench.core.machine import Hardware
-from bench.core.ratings import Origin, Ratings
-from bench.core.storage import digest
 from bench.isolation.reads import Reads
-from bench.metrics.metric import Answer, Truth
-from bench.metrics.rating_errors import settle
+from bench.metrics.metric import Answer
 from bench.plugins.spec import Spec
-from bench.splits.split import Split
 
 Status = Literal["ok", "skipped", "failed"]
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """Training ratings and the pairs to predict. The hidden values have no place here."""
-
-    train: Ratings
-    users: np.ndarray
-    items: np.ndarray
-    given: Ratings | None = None  # under --fold-in, the test users' revealed ratings
-    validation: "Validation | None" = None  # under --tune
-    times: np.ndarray | None = None  # of the pairs
-
-    @classmethod
-    def of(cls, split: Split, fold_in: bool = False, validation: "Validation | None" = None) -> "Inputs":
-        train, given = replace(split.train, origin=Origin()), None
-        if fold_in and split.test_users is not None:
-            is_given = split.test_users[train.users]
-            train, given = train.subset(~is_given), train.subset(is_given)
-        times = None if train.times is None else split.test.times
-        if times is None and train.times is not None:  # a test file without times is taken to follow the training file
-            times = np.full(len(split.test), train.times.max())
-        return cls(train, split.test.users, split.test.items, given, validation, times)
-
-    @cached_property
-    def checksum(self) -> str:
-        pairs = sha256(
-            self.users.tobytes() + self.items.tobytes() + (b"" if self.times is None else self.times.tobytes())
-        ).hexdigest()
-        given = None if self.given is None else self.given.checksum
-        validation = None if self.validation is None else self.validation.checksum()
-        return digest(
-            self.train.checksum,
-            self.train.features_checksum,
-            self.train.scale,
-            self.train.good,
-            pairs,
-            given,
-            validation,
-        )
-
-
-@dataclass(frozen=True)
-class Validation:
-    """A problem made of training ratings alone, with its answers."""
-
-    inputs: Inputs
-    truth: Truth
-
-    @classmethod
-    def of(cls, split: Split, fold_in: bool, top: int) -> "Validation":
-        return cls(Inputs.of(split, fold_in), Truth.of(split.train, split.test, top))
-
-    def checksum(self) -> str:
-        return digest(self.inputs.checksum, self.truth.top)
 
 
 @dataclass(frozen=True)
@@ -112,11 +49,6 @@ class Outcome:
     hardware: Hardware | None = None
     reads: Reads = field(default_factory=Reads)
     reused: bool = False
+    deterministic: bool = False  # the model says that this fit owed nothing to its seed
     output: str = ""  # the end of what it printed
     imported: dict[str, str] = field(default_factory=dict)  # the versions of a plug-in's libraries
-
-
-def as_scored(answer: Answer, train_mean: float, scale: tuple[float, float]) -> Answer:
-    if answer.predictions is None:
-        return answer
-    return replace(answer, predictions=settle(answer.predictions, train_mean, scale))

@@ -15,7 +15,8 @@ from bench.isolation.reads import Reads
 from bench.jobs import start_isolator
 from bench.jobs.execute import execute
 from bench.jobs.executor import fingerprint
-from bench.jobs.job import Inputs, Job, Limits, Outcome
+from bench.jobs.inputs import Inputs
+from bench.jobs.job import Job, Limits, Outcome
 
 
 class Audience(Protocol):

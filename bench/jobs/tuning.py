@@ -9,10 +9,10 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 
 from bench.core.errors import BenchError
 from bench.core.parameters import Range
+from bench.core.ratings import Ratings
 from bench.isolation.answer import tell_progress
-from bench.jobs.fitting import Question, fit_and_ask
-from bench.jobs.job import Validation, as_scored
-from bench.metrics.metric import Metric
+from bench.jobs.fitting import Asking, fit_and_ask
+from bench.jobs.inputs import Inputs
 from bench.plugins.explain import explain
 from bench.plugins.space import Dimension, WholeRange, searchable
 from bench.plugins.spec import Spec, settings_of
@@ -29,18 +29,21 @@ def random_trials(trials: int) -> int:
     return min(10, max(3, trials // 3))
 
 
-def tune(spec: Spec, validation: Validation, question: Question, metric: Metric, trials: int, seed: int) -> Tuning:
+def tune(spec: Spec, train: Ratings, asking: Asking, trials: int, seed: int) -> Tuning:
     """The best of so many trials, the first being the defaults."""
     space = searchable(spec)
     if not space:
         return Tuning()
-    train = validation.inputs.train
+    validation = train.validation(seed)
+    if not len(validation.hidden):
+        raise BenchError("there are too few training rows to tune on")
+    inputs, metric = Inputs.of(validation.split), validation.metric
 
     def loss(values: dict[str, Any]) -> float:
-        attempt = fit_and_ask(spec.with_parameters(values).build(seed), validation.inputs, question, seed)
+        attempt = fit_and_ask(spec.with_parameters(values).build(seed), inputs, asking, seed)
         if attempt.no_lists:
             raise BenchError(attempt.no_lists)
-        score = metric.score(validation.truth, as_scored(attempt.answer, train.mean, train.scale))
+        score = validation.score_of(attempt.answer)
         if math.isnan(score):
             raise BenchError(f"the validation ratings give no {metric.label}")
         return metric.loss(score)

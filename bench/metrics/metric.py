@@ -23,6 +23,7 @@ class Truth:
     good: float = np.nan  # the lowest rating that is a hit
     top: int = 0  # the main cut-off of the lists
     item_counts: np.ndarray | None = None  # each item's training ratings
+    catalogue_size: int | None = None  # the items that a list could hold, where those are not all
 
     @classmethod
     def of(cls, train: Ratings, test: Ratings, top: int = 0) -> "Truth":

@@ -1,5 +1,7 @@
 """How far predictions lie from the ratings. Every hidden rating counts once."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bench.core.ratings import Ratings
@@ -28,6 +30,12 @@ NMAE = Metric("nmae", "NMAE", "predictions", lower_is_better=True, user_sums=_sh
 def settle(predictions: np.ndarray, train_mean: float, scale: tuple[float, float]) -> np.ndarray:
     """Predictions as they are scored: the training mean where there is none, and clipped to the scale."""
     return np.clip(np.where(np.isnan(predictions), train_mean, predictions), *scale)
+
+
+def as_scored(answer: Answer, train_mean: float, scale: tuple[float, float]) -> Answer:
+    if answer.predictions is None:
+        return answer
+    return replace(answer, predictions=settle(answer.predictions, train_mean, scale))
 
 
 def rating_errors(predictions: np.ndarray, train: Ratings, test: Ratings) -> dict[str, float]:

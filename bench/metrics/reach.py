@@ -10,7 +10,7 @@ def _catalogue_coverage(truth: Truth, lists: np.ndarray) -> UserSums:
     """Every user has the share that all the lists cover together."""
     if truth.item_counts is None:
         return _unknown(lists)
-    share = np.count_nonzero(np.bincount(lists[lists != NO_ITEM])) / len(truth.item_counts)
+    share = np.count_nonzero(np.bincount(lists[lists != NO_ITEM])) / (truth.catalogue_size or len(truth.item_counts))
     return UserSums(np.full(len(lists), share), np.ones(len(lists), np.int64))
 
 

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from bench.core.algorithm import Algorithm, Family, Traits
+from bench.core.answers import ask_predictions, ask_scores
 from bench.core.ratings import Ratings
-from bench.plugins.answers import ask_predictions, ask_scores
 from bench.plugins.source import Source
 from bench.plugins.spec import Spec
 from bench.toolkit.ranking import Ladder, Trial, climb
+from bench.toolkit.validation import Validation
 
 WEIGHTS = "weights"  # the fact that a blend records
 _MOST_VALIDATED = 200_000
@@ -73,14 +74,10 @@ class Blend(Algorithm):
         self.scale, self.list_weights = train.scale, None
         predicts = all(member.traits.predicts for member in self.members) and not train.implicit
         if predicts:
-            rest, validation = train.holdout(self.seed + 1, min(0.1, _MOST_VALIDATED / len(train)))
-            self._fit_members(rest)
-            self.weights = convex_weights(
-                self._predictions(validation.users, validation.items, validation.times), validation.values
-            )
+            self.weights = self._rating_weights(Validation.of(train, self.seed, needs="predictions"))
             self.record(**{WEIGHTS: _as_text(self.weights)})
         if self.for_lists or not predicts:
-            self.list_weights = self._list_weights(Trial(train))
+            self.list_weights = self._list_weights(Trial(train, self.seed))
             self.record(**{f"list {WEIGHTS}" if predicts else WEIGHTS: _as_text(self.list_weights)})
         self._fit_members(train)
 
@@ -109,6 +106,13 @@ class Blend(Algorithm):
         return np.sum(
             [weight * _standardised(ask_scores(model, users, n_items)) for weight, model in pairs if weight], axis=0
         )
+
+    def _rating_weights(self, validation: Validation) -> np.ndarray:
+        self._fit_members(validation.train)
+        hidden = validation.hidden
+        if len(hidden) > _MOST_VALIDATED:
+            hidden = hidden.holdout(self.seed, _MOST_VALIDATED / len(hidden))[1]
+        return convex_weights(self._predictions(hidden.users, hidden.items, hidden.times), hidden.values)
 
     def _list_weights(self, trial: Trial) -> np.ndarray:
         self._fit_members(trial.rest)

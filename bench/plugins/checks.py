@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from bench.core.algorithm import Algorithm
+from bench.core.answers import ask_predictions, ask_scores
 from bench.core.ratings import Ratings
 from bench.isolation.process import Isolator, Stopped
-from bench.plugins.answers import ask_predictions, ask_scores
 from bench.plugins.explain import explain
-from bench.plugins.lists import top_items
 from bench.plugins.space import searchable
 from bench.plugins.spec import Spec
+from bench.toolkit.lists import top_items
 
 _USERS, _ITEMS = 120, 40
 

@@ -11,6 +11,7 @@ from bench.metrics.statistics import LEVEL
 from bench.report import formats
 from bench.report.leaderboard import heading, title
 from bench.results.board import Board
+from bench.splits.candidates import candidates_in_words
 
 _SECOND_METRICS = {"predictions": ("rmse", "mae"), "lists": ("ndcg", "recall")}
 _MOST_COLUMNS = 4  # side by side; more go below them
@@ -133,7 +134,7 @@ def _protocol(board: Board) -> str:
     if board.metric.needs != "lists":
         return board.protocol.description
     hits = "" if board.data.implicit and not board.data.good else f", with hits from {board.data.good:g}"
-    return f"{board.protocol.description}; lists over the full catalogue{hits}"
+    return f"{board.protocol.description}; lists from {candidates_in_words(board.protocol.candidates)}{hits}"
 
 
 def _latex_cell(cell: _Cell) -> str:

@@ -13,10 +13,12 @@ from bench.report.leaderboard import Leaderboard, heading, title
 from bench.report.page import Page
 from bench.report.paper import PaperTable
 from bench.report.score_plot import by_slice, paired_differences, score_and_time
-from bench.report.verdict import verdict
+from bench.report.verdict import verdict, windows_won
 from bench.results.board import Board
 from bench.results.families import families_table
 from bench.results.record import Manifest
+from bench.results.windows import window_scores
+from bench.splits.candidates import candidates_in_words
 
 _MOST_NAMED, _MOST_SLICED = 3, 5
 
@@ -79,6 +81,8 @@ def _leaderboard(page: Page, shown: Leaderboard) -> None:
         )
         page.plot("differences", paired_differences(shown), f"Each row's {metric} less that of the best")
         page.table(shown.gaps())
+    if len(windows := window_scores(board)) > 1:
+        _windows(page, board, windows)
     if board.data.top and board.finished:
         _lists(page, shown)
     if board.timed:
@@ -88,6 +92,16 @@ def _leaderboard(page: Page, shown: Leaderboard) -> None:
         _slices(page, shown)
     _parameter_sweeps(page, board)
     _exclusions(page, shown)
+
+
+def _windows(page: Page, board: Board, scores: pd.DataFrame) -> None:
+    metric = heading(board, board.metric)
+    page.heading("Window by window", 3)
+    page.say(f"Each window is scored by models that were fitted on all that came before it. {windows_won(board)}")
+    figure = plots.lines({"start of the window": scores}, metric, title=title(board))
+    page.plot("windows", figure, f"{metric} in each window")
+    shown = scores.map(lambda score: f"{score:.{board.decimals()}f}")
+    page.table(shown.T.rename_axis("Algorithm").reset_index())
 
 
 def _slices(page: Page, shown: Leaderboard) -> None:
@@ -109,7 +123,7 @@ def _lists(page: Page, shown: Leaderboard) -> None:
     is_any_a_hit = board.data.implicit and not board.data.good
     hit = "any hidden interaction" if is_any_a_hit else f"a hidden value of {board.data.good:g} or more"
     page.say(
-        f"The top {board.data.top} of all items that a user has not revealed. A hit is {hit}; "
+        f"The top {board.data.top} of {candidates_in_words(board.protocol.candidates)}. A hit is {hit}; "
         f"{int(shown.accuracy['ranked_users'].fillna(0).max()):,} of the {board.n_users:,} scored users have one. "
         "Catalogue is the share of all items that the lists hold, and Popularity their mean number of training rows."
     )
@@ -158,7 +172,7 @@ def _label_without(parameter: str, label: str) -> str:
 
 def _exclusions(page: Page, shown: Leaderboard) -> None:
     board = shown.board
-    splits = [board.record.splits[split] for split in board.splits]
+    splits = board.split_records
     pooled = f" over {len(splits)} splits" if len(splits) > 1 else ""
     unscored = sum(split.unscored_users for split in splits)
     of_cold_users = sum(split.cold_user_ratings for split in splits)

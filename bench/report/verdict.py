@@ -6,8 +6,12 @@ from bench.metrics.statistics import LEVEL
 from bench.report.leaderboard import heading, title
 from bench.results.board import Board
 from bench.results.families import winner
+from bench.results.slices import best_among_known_users
 from bench.results.timing import seconds_to_answer
+from bench.results.windows import window_scores
+from bench.splits.candidates import candidate_kind, candidates_in_words
 from bench.splits.given import most_ratings_unscored
+from bench.splits.posing import REPEATS
 
 _ANSWERS = {
     "svd": "SVD beats neighbours here",
@@ -18,6 +22,7 @@ _ANSWERS = {
 _MOST_NAMES = 4
 # Where more of the test users than this share go unscored, the verdict says whom it is about.
 _MANY_UNSCORED = 0.1
+_FEW = 0.005  # a share that would show as 0%
 
 
 def verdict(board: Board) -> str:
@@ -25,7 +30,8 @@ def verdict(board: Board) -> str:
         return f"On {title(board)}, no algorithm finished."
     if not board.ranked:
         return f"On {title(board)}, no algorithm has a score by {heading(board, board.metric)}."
-    sentences = (_winner, _families, _unclear_rows, _untried_seeds, _untuned_rows, _outside_rows, _unscored_users)
+    sentences = [_winner, windows_won, _families, _unclear_rows, _untried_seeds, _untuned_rows, _outside_rows]
+    sentences += [_unscored_users, _newcomers, _repeats, _sampled, _ties]
     return " ".join(filter(None, (sentence(board) for sentence in sentences)))
 
 
@@ -119,7 +125,7 @@ def _outside_rows(board: Board) -> str:
 
 
 def _unscored_users(board: Board) -> str:
-    splits = [board.record.splits[split] for split in board.splits]
+    splits = board.split_records
     scored = sum(split.scored_users for split in splits)
     tested = scored + sum(split.unscored_users for split in splits)
     if scored >= (1 - _MANY_UNSCORED) * tested:
@@ -128,6 +134,55 @@ def _unscored_users(board: Board) -> str:
     return (
         f"This is only about users with more than {least} ratings, who are {scored / tested:.0%} of the test users "
         f"({tested - scored:,} went unscored); --split random --folds 5 scores everyone."
+    )
+
+
+def windows_won(board: Board) -> str:
+    scores = window_scores(board)
+    if len(scores) < 2 or len(board.ranked) < 2:
+        return ""
+    best, losses = board.ranked[0], board.metric.loss(scores)
+    won = int((losses[best] < losses.drop(columns=best).min(axis=1)).sum())
+    return f"{best} won {won} of the {len(scores)} windows."
+
+
+def _newcomers(board: Board) -> str:
+    new = sum(split.new_users or 0 for split in board.split_records)
+    share = new / sum(split.scored_users for split in board.split_records)
+    if share < _FEW:
+        return ""
+    words = f"{share:.0%} of the scored users had no training row"
+    words += ", and got one shared list from every row" if board.metric.needs == "lists" else ""
+    best = best_among_known_users(board)
+    if best not in (None, board.ranked[0]):
+        words += f"; among the others {best} has the best {heading(board, board.metric)}"
+    return f"{words}. --known-users leaves them out."
+
+
+def _repeats(board: Board) -> str:
+    repeats = sum(split.tally.set_aside.get(REPEATS, 0) for split in board.split_records)
+    if not repeats:
+        return ""
+    share = repeats / sum(split.tally.rows for split in board.split_records)
+    flag = "--candidates all" if board.data.cuts else "--candidates all, with --top,"
+    return f"Repeats, {share:.1%} of the hidden rows ({repeats:,}), were set aside; {flag} scores them too."
+
+
+def _sampled(board: Board) -> str:
+    if not candidate_kind(board.protocol.candidates)[0].takes_count:
+        return ""
+    words = candidates_in_words(board.protocol.candidates)
+    return f"Lists were made from {words}, which can put methods in another order than the whole catalogue does."
+
+
+def _ties(board: Board) -> str:
+    tied = sum(split.tally.tied_users for split in board.split_records)
+    if not tied:
+        return ""
+    share = tied / sum(split.tally.users for split in board.split_records)
+    return (
+        f"For {share:.0%} of the users ({tied:,}), the latest rows share a moment, and which were hidden was drawn "
+        "at random; --ordered takes the file's order."
     )
 
 

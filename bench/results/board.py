@@ -12,7 +12,7 @@ from bench.core.algorithm import Family
 from bench.jobs.job import Status
 from bench.metrics.metric import Metric, UserSums, metrics
 from bench.metrics.statistics import LEVEL, Difference, Noise, all_pairs
-from bench.results.record import JobRecord, Record
+from bench.results.record import JobRecord, Record, SplitRecord
 
 Standing = Literal["best", "tied", "unclear", "worse"]
 # A row is tied only if its interval shows it to be within this share of the best score.
@@ -54,6 +54,10 @@ class Board:
     @property
     def n_hidden(self) -> int:
         return sum(self.record.splits[split].test for split in self.splits)
+
+    @cached_property
+    def split_records(self) -> list[SplitRecord]:
+        return [self.record.splits[split] for split in self.splits]
 
     # Scores
 

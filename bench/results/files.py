@@ -259,9 +259,8 @@ def _read_split(record: Record, split: int, files: _Files, folder: Path) -> None
         if names.predictions:
             predictions, record.fallbacks[job] = _read_predictions(folder, names.predictions, hidden)
         if names.ranking:
-            listed = _as_lists(
-                lists[job], names.ranking, hidden, max(record.data_of(split).cuts), not record.jobs[job].outside
-            )
+            listed = _as_lists(lists[job], names.ranking, hidden, max(record.data_of(split).cuts))
+            _require(names.digest or _are_full(listed, hidden, record.data_of(split).top), f"{names.ranking} lost rows")
         record.answers[job] = Answer(predictions, listed)
         where = " or ".join(filter(None, (names.predictions, names.ranking)))
         _require(names.digest in (None, digests.of_answer(job)), f"the values in {where} have changed")
@@ -297,18 +296,21 @@ def _read_predictions(folder: Path, name: str, hidden: Hidden) -> tuple[np.ndarr
     return table["prediction"].to_numpy(), table["fallback"].to_numpy()
 
 
-def _as_lists(table: pd.DataFrame, name: str, hidden: Hidden, top: int, are_full: bool) -> np.ndarray:
+def _as_lists(table: pd.DataFrame, name: str, hidden: Hidden, top: int) -> np.ndarray:
     users, items = _codes(table["user"], hidden.user_ids, name), _codes(table["item"], hidden.item_ids, name)
     places = table["rank"].to_numpy() - 1
     lengths = np.bincount(users, minlength=len(hidden.user_ids))
     fault = f"{name} does not hold one list for each user"
     _require(((places >= 0) & (places < lengths[users])).all() and lengths.max() <= top, fault)
-    # A user's hidden items, at the least, were there to be listed.
-    _require(not are_full or (lengths >= np.bincount(hidden.users).clip(max=top)).all(), fault)
     lists = np.full((len(lengths), lengths.max()), NO_ITEM, np.int32)
     lists[users, places] = items
     _require(len(table) == (lists != NO_ITEM).sum() and not table.duplicated(["user", "item"]).any(), fault)
     return lists
+
+
+def _are_full(lists: np.ndarray, hidden: Hidden, top: int) -> bool:
+    """For format 1, which has no digests. There a user's hidden items, at the least, could be listed."""
+    return bool(((lists != NO_ITEM).sum(axis=1) >= np.bincount(hidden.users).clip(max=top)).all())
 
 
 def _in_order(table: pd.DataFrame, name: str, user_ids: np.ndarray, item_ids: np.ndarray) -> pd.DataFrame:

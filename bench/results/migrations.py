@@ -6,7 +6,7 @@ from typing import Any
 from bench.core.algorithm import as_fact
 from bench.core.errors import BenchError
 
-FORMAT = 2
+FORMAT = 3
 
 
 def migrated(document: Any, folder: Path) -> dict[str, Any]:
@@ -35,4 +35,8 @@ def _from_1(document: dict[str, Any]) -> None:
         job["recorded"] = {name: as_fact(fact) for name, fact in job["recorded"].items()}  # NaN is not JSON
 
 
-_STEPS = (_from_1,)
+def _from_2(document: dict[str, Any]) -> None:
+    """What format 3 adds has defaults that say how format 2 was run: all new items were candidates, for everyone."""
+
+
+_STEPS = (_from_1, _from_2)

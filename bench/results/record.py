@@ -15,7 +15,8 @@ from bench.core.machine import Hardware
 from bench.jobs.job import Status
 from bench.metrics.metric import Answer, Metric, Truth, metric_named
 from bench.plugins.spec import Spec
-from bench.splits.split import Split
+from bench.splits.protocol import Protocol
+from bench.splits.split import Split, Tally
 
 Whole = Annotated[int, Meta(ge=0, le=2**62)]
 Amount = Annotated[float, Meta(ge=0, le=1e300)]
@@ -33,6 +34,15 @@ class ProtocolRecord(Struct):
     description: str
     last: Whole = 1
     at: float | None = None
+    horizon: float | None = None
+    known_users: bool = False
+    candidates: str = "new"
+    like: str = ""  # where the test ratings came from a file: the kind of split that it amounts to
+
+    @classmethod
+    def of(cls, protocol: Protocol) -> "ProtocolRecord":
+        shared = {name: getattr(protocol, name) for name in cls.__struct_fields__ if name != "description"}
+        return cls(**shared, description=protocol.describe())
 
 
 class SettingsRecord(Struct):
@@ -84,6 +94,11 @@ class SplitRecord(Struct):
     cold_item_ratings: Whole
     scale: tuple[Number, Number]
     train_mean: Number
+    # Folders before format 3 have none of these.
+    new_users: Whole | None = None  # among the scored ones
+    catalogue_size: Whole | None = None  # the items that a list could hold
+    window: tuple[Number, Number] | None = None
+    tally: Tally = Tally()
 
     @classmethod
     def of(cls, data: str, split: Split) -> "SplitRecord":
@@ -102,6 +117,10 @@ class SplitRecord(Struct):
             cold_item_ratings=int(test.item_counts[train.item_counts == 0].sum()),
             scale=(float(train.scale[0]), float(train.scale[1])),
             train_mean=train.mean,
+            new_users=int((is_scored & (train.user_counts == 0)).sum()),
+            catalogue_size=None if split.candidates is None else int(split.candidates.catalogue.sum()),
+            window=split.window,
+            tally=split.tally,
         )
 
 
@@ -227,8 +246,10 @@ class Record:
     def truth(self, split: int) -> Truth:
         if split not in self._truths:
             hidden, facts = self.hidden[split], self.splits[split]
-            data, ratings = self.data_of(split), (hidden.users, hidden.items, hidden.values)
-            self._truths[split] = Truth(*ratings, facts.scale, data.good, data.top, hidden.item_counts)
+            data, columns = self.data_of(split), (hidden.users, hidden.items, hidden.values)
+            self._truths[split] = Truth(
+                *columns, facts.scale, data.good, data.top, hidden.item_counts, facts.catalogue_size
+            )
         return self._truths[split]
 
     def total(self, split: int, answer: Answer) -> float:

@@ -30,6 +30,15 @@ def slices_table(board: Board) -> pd.DataFrame:
     return table.astype({"given": "Int64", "beats_overall_best": bool})
 
 
+def best_among_known_users(board: Board) -> str | None:
+    """The row with the best main score among the users who have a training row, if any were scored."""
+    masks = {split: board.record.hidden[split].user_ratings > 0 for split in board.splits}
+    sums = _sums_of_rows(board, masks)
+    if not len(sums[board.ranked[0]].counts):
+        return None
+    return min(sums, key=lambda label: board.metric.loss(sums[label].totals.sum()))
+
+
 def _slices(board: Board) -> Iterator[tuple[str, str, Masks]]:
     hidden = {split: board.record.hidden[split] for split in board.splits}
     of_users, measure = {split: part.user_ratings for split, part in hidden.items()}, "training"
@@ -53,8 +62,7 @@ def _three(names: tuple[str, str, str], sizes: Masks, measure: str) -> Iterator[
 
 def _scores(board: Board, masks: Masks, level: float) -> Iterator[dict]:
     metric = board.metric
-    truths = {split: _part_of(board.record.truth(split), mask) for split, mask in masks.items() if mask.any()}
-    sums = {label: _sums(board, label, masks, truths) for label in board.ranked}
+    sums = _sums_of_rows(board, masks)
     overall_best = sums[board.ranked[0]]
     if not len(counts := overall_best.counts):
         return
@@ -71,6 +79,11 @@ def _scores(board: Board, masks: Masks, level: float) -> Iterator[dict]:
             "users": len(counts),
             "beats_overall_best": is_ahead,
         }
+
+
+def _sums_of_rows(board: Board, masks: Masks) -> dict[str, UserSums]:
+    truths = {split: _part_of(board.record.truth(split), mask) for split, mask in masks.items() if mask.any()}
+    return {label: _sums(board, label, masks, truths) for label in board.ranked}
 
 
 def _part_of(truth: Truth, mask: np.ndarray) -> tuple[Truth, np.ndarray]:

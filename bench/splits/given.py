@@ -19,17 +19,15 @@ def _describe(protocol: Protocol) -> str:
 
 
 def _make(protocol: Protocol, ratings: Ratings, rng: np.random.Generator) -> Iterator[Split]:
-    return _splits(protocol, ratings, rng, candidates=ratings.user_counts > 0)
+    return _splits(protocol, ratings, rng, users=ratings.user_counts > 0)
 
 
-def _validate(protocol: Protocol, split: Split, rng: np.random.Generator) -> Split:
-    """The split's own test users have only their given ratings, so the validation users are among the others."""
-    assert split.given is not None and split.test_users is not None
-    candidates = (split.train.user_counts > 0) & ~split.test_users
-    return next(_splits(replace(protocol, given=(split.given,)), split.train, rng, candidates))
+def _validate(protocol: Protocol, train: Ratings, rng: np.random.Generator) -> Split:
+    """Among those who can be scored, which a run's own test users cannot: they have only their given ratings."""
+    return next(_splits(protocol, train, rng, users=train.user_counts > most_ratings_unscored(protocol.given)))
 
 
-def _splits(protocol: Protocol, ratings: Ratings, rng: np.random.Generator, candidates: np.ndarray) -> Iterator[Split]:
+def _splits(protocol: Protocol, ratings: Ratings, rng: np.random.Generator, users: np.ndarray) -> Iterator[Split]:
     counts = ratings.user_counts
     # For each `given` of the sweep, how many ratings each user would reveal.
     revealed = np.array([np.full(len(counts), given) if given > 0 else counts + given for given in protocol.given])
@@ -38,20 +36,20 @@ def _splits(protocol: Protocol, ratings: Ratings, rng: np.random.Generator, cand
     scorable = (revealed.min(axis=0) > 0) & (most_revealed < counts)
     if not scorable.any():
         raise _nothing_to_score("user", protocol, ratings)
-    shuffled = rng.permutation(np.flatnonzero(candidates))
+    shuffled = rng.permutation(np.flatnonzero(users))
     for fold, (first, last) in enumerate(protocol.tested_ranges(len(shuffled), "user(s)")):
         test_users = np.zeros(len(counts), bool)
         test_users[shuffled[first:last]] = True
         if not (test_users & scorable).any():
             raise _nothing_to_score("test user", protocol, ratings)
         rows = np.flatnonzero(test_users[ratings.users])
-        users = ratings.users[rows]
+        owners = ratings.users[rows]
         turns = random_turns(counts[test_users], rng)
         hidden = np.zeros(len(ratings), bool)
-        hidden[rows] = scorable[users] & (turns >= most_revealed[users])
+        hidden[rows] = scorable[owners] & (turns >= most_revealed[owners])
         for given, shown in zip(protocol.given, revealed, strict=True):
             seen = np.ones(len(ratings), bool)
-            seen[rows] = turns < np.where(shown > 0, shown, counts)[users]
+            seen[rows] = turns < np.where(shown > 0, shown, counts)[owners]
             yield replace(Split.of(ratings, seen, hidden, fold), test_users=test_users, given=given)
 
 

@@ -16,4 +16,6 @@ def _make(protocol: Protocol, ratings: Ratings, rng: np.random.Generator) -> Ite
         yield Split.of(ratings, ~hidden, hidden, fold)
 
 
-NEW_ITEMS = SplitKind("new-items", lambda protocol: f"whole items split, {protocol.shares()}", _make)
+NEW_ITEMS = SplitKind(
+    "new-items", lambda protocol: f"whole items split, {protocol.shares()}", _make, unseen_items="only"
+)

@@ -6,10 +6,11 @@ import numpy as np
 
 from bench.core.arrays import offsets, random_turns
 from bench.core.errors import BenchError, counted
+from bench.core.events import Events
 from bench.core.ratings import Ratings
 from bench.splits.protocol import Protocol, SplitKind
-from bench.splits.split import Split
-from bench.splits.temporal import times_of
+from bench.splits.split import Split, Tally
+from bench.splits.temporal import check_order
 
 
 def _at_random(protocol: Protocol, ratings: Ratings, rng: np.random.Generator) -> Iterator[Split]:
@@ -23,27 +24,49 @@ def _at_random(protocol: Protocol, ratings: Ratings, rng: np.random.Generator) -
         folds = (turns + rng.integers(protocol.folds, size=len(counts))[ratings.users]) % protocol.folds
         folds[counts[ratings.users] == 1] = -1
     for fold in range(protocol.folds):
-        yield _split(ratings, folds == fold, fold, least=1)
+        hidden = folds == fold
+        _check_some(hidden, ratings, least=1)
+        yield Split.of(ratings, ~hidden, hidden, fold)
 
 
 def _latest(protocol: Protocol, ratings: Ratings, rng: np.random.Generator) -> Iterator[Split]:
-    """Ratings of one moment fall in a random order."""
-    times, counts = times_of(ratings, "latest"), ratings.user_counts
-    order = np.lexsort((random_turns(counts, rng), times, ratings.users))
-    from_end = offsets(counts)[1:][ratings.users] - np.arange(len(ratings))
-    hidden = np.zeros(len(ratings), bool)
-    hidden[order] = (from_end <= protocol.last) & (counts[ratings.users] > protocol.last)
-    yield _split(ratings, hidden, fold=0, least=protocol.last)
+    check_order(ratings, "latest")
+    events = ratings.events
+    assert events is not None
+    counts = np.bincount(events.users, minlength=ratings.n_users)
+    ends = offsets(counts)[1:][counts > protocol.last]
+    hidden = np.zeros(len(events), bool)
+    for back in range(1, protocol.last + 1) if len(ends) else ():
+        hidden[ends - back] = True
+    _check_some(hidden, ratings, least=protocol.last)
+    tied_users = 0 if ratings.ordered else _draw_among_ties(events, hidden, ends - protocol.last, rng)
+    train = ratings.subset_of_events(~hidden).with_own_scale()
+    yield Split(train, ratings.subset_of_events(hidden), tally=Tally(tied_users=tied_users))
 
 
-def _split(ratings: Ratings, hidden: np.ndarray, fold: int, least: int) -> Split:
+def _draw_among_ties(events: Events, hidden: np.ndarray, firsts: np.ndarray, rng: np.random.Generator) -> int:
+    """Where a user's first hidden event shares its moment with a shown one, draw anew which of that moment are hidden.
+
+    Returns the number of such users.
+    """
+    firsts = firsts[events.times[firsts] == events.times[firsts - 1]]
+    moments = np.full(events.users[-1] + 1, np.nan)
+    moments[events.users[firsts]] = events.times[firsts]
+    tied = np.flatnonzero(events.times == moments[events.users])
+    groups = np.searchsorted(events.users[firsts], events.users[tied])
+    hidden[tied] = random_turns(np.bincount(groups), rng) < np.bincount(groups, hidden[tied])[groups]
+    return len(firsts)
+
+
+def _check_some(hidden: np.ndarray, ratings: Ratings, least: int) -> None:
     if not hidden.any():
         raise BenchError(
             f"too few users of {ratings.origin.name} have more than {counted(least, f'{ratings.noun}(s)')}, "
             "so there is nothing to score; try --split random"
         )
-    return Split.of(ratings, ~hidden, hidden, fold)
 
 
 PER_USER = SplitKind("per-user", lambda protocol: f"each user's rows split at random, {protocol.shares()}", _at_random)
-LATEST = SplitKind("latest", lambda protocol: f"each user's latest {protocol.last} hidden", _latest, options=("last",))
+LATEST = SplitKind(
+    "latest", lambda protocol: f"each user's latest {protocol.last} hidden", _latest, ("last",), cuts_events=True
+)

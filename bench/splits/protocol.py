@@ -4,15 +4,22 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from bench.core.errors import BenchError, counted, unknown
 from bench.core.parts import parts_in
+from bench.core.question import ItemRule, Question
 from bench.core.ratings import Ratings
+from bench.core.storage import digest
+from bench.data.filters import Thinning
+from bench.splits.candidates import candidate_kind
+from bench.splits.posing import SET_ASIDE, UnseenItems, posed, thinned
 from bench.splits.split import Split
 
 FIXED = "fixed"  # the kind where the test ratings come from a file
+_MOST_VALIDATED = 0.2  # so that what suits the rest suits the whole
 
 
 @dataclass(frozen=True)
@@ -24,7 +31,10 @@ class SplitKind:
     make: Callable[["Protocol", Ratings, np.random.Generator], Iterator[Split]]  # one repeat's splits
     options: tuple[str, ...] = ("test_size", "folds")  # those that it heeds
     # A slice of a split's training ratings, where `make` on them would not do.
-    validate: Callable[["Protocol", Split, np.random.Generator], Split] | None = None
+    validate: Callable[["Protocol", Ratings, np.random.Generator], Split] | None = None
+    unseen_items: UnseenItems = "none"
+    cuts_events: bool = False  # so that one pair may be on both sides
+    is_one_cut: bool = False  # in time, for all users: nothing after it may change anything before it
 
 
 @cache
@@ -49,6 +59,28 @@ class Protocol:
     seed: int = 0
     last: int = 1
     at: float | None = None
+    horizon: float | None = None
+    known_users: bool = False
+    candidates: str = "new"
+    items: ItemRule = ItemRule()
+    metric: str = ""
+    top: int = 0
+    like: str = ""  # where the test ratings come from a file: the kind of split that it amounts to
+
+    @classmethod
+    def of(cls, question: Question) -> "Protocol":
+        shared = {name: value for name, value in vars(question).items() if name not in ("split", "given")}
+        return cls(question.split, given=(question.given,), **shared)
+
+    def question(self, given: int | None = None) -> Question:
+        """What its splits ask, or that one of a sweep."""
+        share = self.test_size if self.folds == 1 else 1 / self.folds
+        own: dict[str, Any] = {
+            "split": self.like if self.kind == FIXED else self.kind,
+            "given": given or self.given[0],
+            "test_size": min(share, _MOST_VALIDATED),
+        }
+        return Question(**{name: getattr(self, name) for name in vars(Question()).keys() - own.keys()}, **own)
 
     def __post_init__(self) -> None:
         if not 0 < self.test_size < 1:
@@ -57,6 +89,12 @@ class Protocol:
             raise BenchError("--given takes different whole numbers other than 0")
         if self.fold_in and not self.heeds("fold_in"):
             raise BenchError("--fold-in needs test users, so it works with --split given only")
+        may_repeat = self.kind == FIXED or split_kind(self.kind).cuts_events
+        if not (candidate_kind(self.candidates)[0].scores_the_rest or may_repeat):
+            raise BenchError(
+                f"--candidates {self.candidates} scores only repeats, and --split {self.kind} hides all the events "
+                "of a pair together; use --split temporal or latest"
+            )
 
     def heeds(self, option: str) -> bool:
         return self.kind != FIXED and option in split_kind(self.kind).options
@@ -69,6 +107,12 @@ class Protocol:
     def describe(self) -> str:
         files = "a file" if self.folds == 1 else f"{self.folds} files, pooled as folds"
         parts = [f"test ratings from {files}" if self.kind == FIXED else split_kind(self.kind).describe(self)]
+        if self.known_users:
+            parts.append("known users only")
+        if self.candidates != "new":
+            parts.append(f"candidates {self.candidates}")
+        if self.items:
+            parts.append(f"chosen items only ({digest(self.items)[:8]})")
         if self.repeats > 1:
             parts.append(f"{self.repeats} repeats")
         return ", ".join([*parts, f"seed {self.seed}"])
@@ -79,23 +123,31 @@ class Protocol:
             return f"{self.folds} folds"
         return f"{100 - 100 * self.test_size:g}/{100 * self.test_size:g}"
 
-    def splits(self, ratings: Ratings, test: Ratings | None = None) -> Iterator[Split]:
+    def splits(self, ratings: Ratings, thinning: Thinning | None = None) -> Iterator[Split]:
+        """`thinning` is applied to each side of each split."""
         for repeat in range(self.repeats):
-            if test is not None:
-                yield Split(ratings, test, repeat=repeat)
-                continue
             rng = np.random.default_rng([self.seed, repeat])
             for split in split_kind(self.kind).make(self, ratings, rng):
-                yield replace(split, repeat=repeat)
+                split = thinned(split, thinning) if thinning and thinning.does_anything else split
+                yield self.posed(replace(split, repeat=repeat))
 
-    def validation(self, split: Split) -> Split:
-        """A slice of a split's training ratings, made the same way as the split itself."""
-        kind = split_kind("random" if self.kind == FIXED else self.kind)
-        inner = replace(self, kind=kind.name, folds=1, repeats=1, at=None)
-        rng = np.random.default_rng([self.seed, split.repeat, split.fold, 1])
-        if kind.validate:
-            return kind.validate(inner, split, rng)
-        return next(kind.make(inner, split.train, rng))
+    def posed(self, split: Split) -> Split:
+        """With its candidates, and without the hidden rows that its question sets aside."""
+        rng = np.random.default_rng([self.seed, split.repeat, split.fold, 2])
+        question = self.question(split.given)
+        split = posed(split, question, split_kind(question.split or "random").unseen_items, rng)
+        if not len(split.test):
+            causes = ", ".join(counted(rows, SET_ASIDE[reason]) for reason, rows in split.tally.set_aside.items())
+            raise BenchError(
+                f"no hidden row is left to score with --candidates {self.candidates}, "
+                f"after setting aside {causes or 'those below --min-rating'}"
+            )
+        return split
+
+    def validation(self, train: Ratings, rng: np.random.Generator) -> Split:
+        """A slice of training ratings, made as this protocol's own splits are. It is not yet posed."""
+        kind = split_kind(self.kind)
+        return kind.validate(self, train, rng) if kind.validate else next(kind.make(self, train, rng))
 
     def tested_ranges(self, count: int, noun: str, untested_parts: int = 0) -> list[tuple[int, int]]:
         """For each fold, the (first, last) of `count` ordered things that it tests.

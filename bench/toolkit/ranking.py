@@ -3,21 +3,23 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from bench.core.algorithm import Algorithm
-from bench.core.arrays import random_turns
-from bench.core.pairs import NO_ITEM, pair_keys
+from bench.core.pairs import NO_ITEM
 from bench.core.ratings import Ratings
-from bench.toolkit.rows import Rows, checked_codes
-from bench.toolkit.top import Lists, top_lists
+from bench.metrics.metric import Answer
+from bench.toolkit.lists import ScoresOf
+from bench.toolkit.rows import checked_codes
+from bench.toolkit.top import Lists
+from bench.toolkit.validation import Validation
 
 Scorer = Callable[[csr_array], np.ndarray]  # rows of likes -> a score for every item
-_TRIAL_USERS, _HIDDEN_SHARE, _TRIAL_TOP = 6000, 0.2, 20
 _MOST_RATINGS, _MOST_PAIRS = 3e6, 1e9  # in a trial; the pairs are those within a user's ratings
+_FEWEST_USERS = 1000
 
 
 def likes(ratings: Ratings, least: float | None = None) -> csr_array:
@@ -41,6 +43,8 @@ class ProfileRanker(Algorithm):
     """Scores are a function of the user's own likes, so a new user needs no fit."""
 
     profiles: csr_array
+    #: Then a fit that drew no trial needs no other seed.
+    only_its_trial_is_random: ClassVar[bool] = False
 
     @abstractmethod
     def scorer(self, train: Ratings) -> Scorer:
@@ -49,7 +53,14 @@ class ProfileRanker(Algorithm):
     def fit(self, train: Ratings) -> None:
         self.least_hit = train.least_hit
         self.profiles = likes(train)
+        self.deterministic = self.only_its_trial_is_random
         self.scores_of = self.scorer(train)
+
+    def trial(self, train: Ratings) -> "Trial":
+        """Its draw follows the seed."""
+        trial = Trial(train, self.seed)
+        self.deterministic &= not trial.is_drawn
+        return trial
 
     def fold_in(self, given: Ratings) -> None:
         self.profiles = self.profiles + likes(given, self.least_hit)
@@ -69,61 +80,45 @@ class ProfileRanker(Algorithm):
 
 
 class Trial:
-    """Hides a fifth of the training ratings of up to 6,000 users, and scores lists by how they find those.
+    """Validation lists under the run's question, for a search that scores many settings. Higher scores are better.
 
-    The other users keep all of theirs, so that what suits `rest` suits the whole; of very large data only a sample of
-    the users takes part. The draw is fixed: the settings that it leads to depend on the training ratings alone.
+    Of very large data only a sample of the users takes part.
     """
 
-    def __init__(self, train: Ratings):
-        rng = np.random.default_rng(0)
+    def __init__(self, train: Ratings, seed: int = 0):
         share = min(_MOST_RATINGS / len(train), _MOST_PAIRS / np.square(train.user_counts, dtype=float).sum())
+        share = max(share, _FEWEST_USERS / train.n_users)
         if share < 1:
-            train = train.subset((rng.random(train.n_users) < max(share, 1000 / train.n_users))[train.users])
-        counts = train.user_counts
-        chosen = rng.permutation(np.flatnonzero(counts > 1))[:_TRIAL_USERS]
-        hidden_counts = np.zeros(len(counts))
-        hidden_counts[chosen] = np.maximum(1, np.round(_HIDDEN_SHARE * counts[chosen]))
-        rows = np.flatnonzero(hidden_counts[train.users])
-        hidden = np.zeros(len(train), bool)
-        hidden[rows] = random_turns(counts[np.sort(chosen)], rng) < hidden_counts[train.users[rows]]
-
-        self.rest = train.subset(~hidden)
+            train = train.subset((np.random.default_rng(seed).random(train.n_users) < share)[train.users])
+        self.validation = Validation.of(train, seed, needs="lists")
+        self.is_drawn = share < 1 or self.validation.is_drawn
+        self.rest, self.users = self.validation.train, self.validation.users
         self.likes = likes(self.rest)
-        wanted = train.subset(hidden & (train.values >= train.least_hit))
-        self.users = np.flatnonzero(wanted.user_counts)
         self.profiles = self.likes[self.users]
-        self._seen = Rows.of(self.rest, self.rest.values)
-        self._wanted = np.append(pair_keys(wanted.users, wanted.items, train.n_items), np.iinfo(np.int64).max)
-        self._gains = 1 / np.log2(np.arange(_TRIAL_TOP) + 2)
-        self._ideals = self._gains.cumsum()[np.minimum(wanted.user_counts[self.users], _TRIAL_TOP) - 1]
 
-    def lists(self, scores_of_users: Callable[[np.ndarray], np.ndarray], top: int = _TRIAL_TOP) -> Lists:
-        return top_lists(scores_of_users, self.users, self._seen, self.rest.n_items, top, block_cells=6_000_000)
+    def lists(self, scores_of_users: ScoresOf, top: int | None = None) -> Lists:
+        return self.validation.lists(scores_of_users, top)
 
     def score(self, scorer: Scorer) -> float:
-        return self.ndcg(self.lists(lambda users: scorer(self.likes[users])).items)
+        return self.score_lists(self.lists(lambda users: scorer(self.likes[users])).items)
 
-    def scores_at(self, scores_of_users: Callable[[np.ndarray], np.ndarray], candidates: np.ndarray) -> np.ndarray:
-        """Only those of each user's candidates."""
-        scores = np.empty(candidates.shape, np.float32)
+    def score_lists(self, lists: np.ndarray) -> float:
+        """Of a list for each of `users`."""
+        return -self.validation.metric.loss(self.validation.score_of(Answer(lists=lists)))
+
+    def scores_at(self, scores_of_users: ScoresOf, shortlists: np.ndarray) -> np.ndarray:
+        """Only those of the items on each user's shortlist."""
+        scores = np.empty(shortlists.shape, np.float32)
         step = max(1, 2**22 // self.rest.n_items)
         for first in range(0, len(scores), step):
             block = slice(first, first + step)
-            scores[block] = np.take_along_axis(scores_of_users(self.users[block]), candidates[block], axis=1)
+            scores[block] = np.take_along_axis(scores_of_users(self.users[block]), shortlists[block], axis=1)
         return scores
 
-    def reranked(self, candidates: np.ndarray, scores: np.ndarray) -> float:
-        """The score of the lists that these scores make of each user's candidates. It is far quicker than `score`."""
-        order = np.argsort(np.where(candidates == NO_ITEM, np.inf, -scores), axis=1)[:, :_TRIAL_TOP]
-        return self.ndcg(np.take_along_axis(candidates, order, axis=1))
-
-    def ndcg(self, lists: np.ndarray) -> float:
-        """Of a list for each of `users`."""
-        lists = lists[:, :_TRIAL_TOP]
-        keys = self.users[:, None] * self.rest.n_items + lists
-        hits = (self._wanted[np.searchsorted(self._wanted, keys)] == keys) & (lists != NO_ITEM)
-        return float((hits @ self._gains[: lists.shape[1]] / self._ideals).sum() / max(1, len(lists)))
+    def reranked(self, shortlists: np.ndarray, scores: np.ndarray) -> float:
+        """The score of the lists that these scores make of each user's shortlist. It is far quicker than `score`."""
+        order = np.argsort(np.where(shortlists == NO_ITEM, np.inf, -scores), axis=1)[:, : self.validation.truth.top]
+        return self.score_lists(np.take_along_axis(shortlists, order, axis=1))
 
 
 class Ladder(NamedTuple):

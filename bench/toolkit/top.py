@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bench.core.pairs import NO_ITEM
+from bench.splits.candidates import Candidates
 from bench.toolkit.kernel import kernel
-from bench.toolkit.rows import Rows
 from bench.toolkit.threads import each
 
 _BLOCK_CELLS = 2**22
@@ -18,53 +18,77 @@ _CELLS_PER_TASK = 2**19
 class Lists(NamedTuple):
     items: np.ndarray  # users x top
     scores: np.ndarray
-    unscored: np.ndarray  # for each user, how many of the items that they have not seen had NaN or minus infinity
+    unscored: np.ndarray  # for each user, how many of their candidates had NaN or minus infinity
+
+
+class _Choice(NamedTuple):
+    """Candidates as the kernels take them."""
+
+    starts: np.ndarray
+    items: np.ndarray
+    catalogue: np.ndarray
+    barred: np.ndarray  # the items outside it
 
 
 def top_lists(
     scores_of: Callable[[np.ndarray], np.ndarray],
     users: np.ndarray,
-    seen: Rows,
-    n_items: int,
+    candidates: Candidates,
     top: int,
     seed: int = 0,
     block_cells: int = _BLOCK_CELLS,
+    salts: np.ndarray | None = None,
 ) -> Lists:
-    """Of the items that are not in a user's row of `seen`, asking for the scores of a block of users at a time.
+    """The best of each user's candidates, asking for the scores of a block of users at a time.
 
-    Unscored items rank last. Ties fall by a hash of the seed, the user and the item: no algorithm gains from the
-    order of the ids, and a list does not depend on who else has one.
+    Unscored items rank last. Ties fall by a hash of the seed, the item and the user's code or salt: no algorithm gains
+    from the order of the ids, and a list does not depend on who else has one.
     """
+    n_items = len(candidates.catalogue)
     shape = len(users), min(top, n_items)
     lists = Lists(np.full(shape, NO_ITEM, np.int32), np.full(shape, np.nan), np.zeros(len(users), np.int64))
+    parts = candidates.starts, candidates.items.view(np.uint32), candidates.catalogue
+    choice = _Choice(*map(_read_only, (*parts, np.flatnonzero(~candidates.catalogue))))
+    select = _select_within if candidates.are_listed else _select_outside
+    users, salts = users.astype(np.int64), (users if salts is None else salts).astype(np.uint64)
     step = max(1, block_cells // n_items)
     for first in range(0, len(users), step):
         block = slice(first, first + step)
-        _select_block(scores_of(users[block]), users[block], seen, seed, Lists(*(part[block] for part in lists)))
+        problem = _rows(scores_of(users[block].astype(np.int32))), users[block], salts[block], choice, np.uint64(seed)
+        _select_block(select, problem, Lists(*(part[block] for part in lists)))
     return lists
 
 
-def _select_block(scores: np.ndarray, users: np.ndarray, seen: Rows, seed: int, out: Lists) -> None:
+def _read_only(array: np.ndarray) -> np.ndarray:
+    """So that one compiled kernel serves."""
+    view = array.view()
+    view.setflags(write=False)
+    return view
+
+
+def _rows(scores: np.ndarray) -> np.ndarray:
     if scores.strides[0] == 0:  # one row that was broadcast
         scores = scores[:1]
-    scores = np.ascontiguousarray(scores, np.float32 if scores.dtype == np.float32 else np.float64).view()
-    scores.setflags(write=False)  # so that one compiled kernel serves
-    problem = scores, users.astype(np.int64), seen.starts, seen.columns, np.uint64(seed)
+    return _read_only(np.ascontiguousarray(scores, np.float32 if scores.dtype == np.float32 else np.float64))
+
+
+def _select_block(select: Callable[..., None], problem: tuple, out: Lists) -> None:
+    scores, count = problem[0], len(out.items)
     step = max(1, _CELLS_PER_TASK // scores.shape[1])
 
-    def select(first: int) -> None:
+    def run(first: int) -> None:
         ties, floor = np.empty(out.items.shape[1], np.uint64), np.empty(1, scores.dtype)
-        _select(*problem, first, min(first + step, len(users)), out, ties, floor)
+        select(*problem, first, min(first + step, count), out, ties, floor)
 
-    each(select, range(0, len(users), step))
+    each(run, range(0, count, step))
 
 
 @kernel(exact=True)
-def _select(
+def _select_outside(
     scores: np.ndarray,
     users: np.ndarray,
-    starts: np.ndarray,
-    seen_items: np.ndarray,
+    salts: np.ndarray,
+    choice: _Choice,
     seed: int,
     first: int,
     last: int,
@@ -76,10 +100,10 @@ def _select(
     top = len(ties)
     for row in range(first, last):
         user = users[row]
-        line, seen = scores[min(row, len(scores) - 1)], seen_items[starts[user] : starts[user + 1]]
+        line, seen = scores[min(row, len(scores) - 1)], choice.items[choice.starts[user] : choice.starts[user + 1]]
         items, best = out.items[row], out.scores[row]
-        salt = _mixed(_mixed(seed) + np.uint64(user))
-        found = scored = passed = 0
+        salt = _mixed(_mixed(seed) + salts[row])
+        found = unscored = passed = 0
         floor[0] = -np.inf
         lowest = floor[0]
         for start in range(0, len(line), _CHUNK):
@@ -88,7 +112,7 @@ def _select(
             for n in range(len(chunk)):
                 high = np.int32(high + np.int32(chunk[n] >= least))
                 finite = np.int32(finite + np.int32(chunk[n] > lowest))
-            scored += int(finite)
+            unscored += len(chunk) - int(finite)
             if not high and least > lowest:
                 continue
             for n in range(len(chunk)):
@@ -96,26 +120,65 @@ def _select(
                     continue
                 score, item = chunk[n] if chunk[n] > lowest else lowest, start + n
                 tie = _mixed(salt + np.uint64(item))
-                if found == top and score == floor[0] and tie < ties[0]:
+                if (found == top and score == floor[0] and tie < ties[0]) or not choice.catalogue[item]:
                     continue
                 while passed < len(seen) and seen[passed] < item:
                     passed += 1
                 if passed < len(seen) and seen[passed] == item:
                     continue
-                if found < top:
-                    _rise(items, best, ties, found, item, score, tie)
-                    found += 1
-                else:
-                    _sink(items, best, ties, top, item, score, tie)
+                found = _add(items, best, ties, found, item, score, tie)
                 if found == top:
                     floor[0] = best[0]
-        for size in range(found - 1, 0, -1):  # the heap's worst goes to its end
-            item, score, tie = items[size], best[size], ties[size]
-            items[size], best[size] = items[0], best[0]
-            _sink(items, best, ties, size, item, score, tie)
-        for item in seen:
-            scored -= line[item] > lowest
-        out.unscored[row] = len(line) - len(seen) - scored
+        _best_first(items, best, ties, found)
+        if unscored:
+            for item in seen:
+                unscored -= choice.catalogue[item] and not line[item] > lowest
+            for item in choice.barred:
+                unscored -= not line[item] > lowest
+        out.unscored[row] = unscored
+
+
+@kernel(exact=True)
+def _select_within(
+    scores: np.ndarray,
+    users: np.ndarray,
+    salts: np.ndarray,
+    choice: _Choice,
+    seed: int,
+    first: int,
+    last: int,
+    out: Lists,
+    ties: np.ndarray,
+    floor: np.ndarray,
+) -> None:
+    for row in range(first, last):
+        line, items, best = scores[min(row, len(scores) - 1)], out.items[row], out.scores[row]
+        salt, found = _mixed(_mixed(seed) + salts[row]), 0
+        for item in choice.items[choice.starts[users[row]] : choice.starts[users[row] + 1]]:
+            is_scored = line[item] > -np.inf
+            score, tie = line[item] if is_scored else -np.inf, _mixed(salt + np.uint64(item))
+            out.unscored[row] += not is_scored
+            if found < len(ties) or _is_worse(best[0], ties[0], score, tie):
+                found = _add(items, best, ties, found, item, score, tie)
+        _best_first(items, best, ties, found)
+
+
+@kernel(exact=True, inline=True)
+def _add(items: np.ndarray, best: np.ndarray, ties: np.ndarray, size: int, item: int, score: float, tie: int) -> int:
+    """To the heap, in place of its worst entry if it is full. Returns its new size."""
+    if size < len(ties):
+        _rise(items, best, ties, size, item, score, tie)
+    else:
+        _sink(items, best, ties, size, item, score, tie)
+    return min(size + 1, len(ties))
+
+
+@kernel(exact=True, inline=True)
+def _best_first(items: np.ndarray, best: np.ndarray, ties: np.ndarray, found: int) -> None:
+    for size in range(found - 1, 0, -1):  # the heap's worst goes to its end
+        item, score, tie = items[size], best[size], ties[size]
+        items[size], best[size] = items[0], best[0]
+        _sink(items, best, ties, size, item, score, tie)
 
 
 @kernel(exact=True, inline=True)

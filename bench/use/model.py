@@ -10,77 +10,54 @@ import numpy as np
 import pandas as pd
 
 from bench.core.algorithm import Algorithm, latest_time
+from bench.core.answers import ask_predictions
 from bench.core.errors import BenchError, counted, one_line
 from bench.core.pairs import NO_ITEM
+from bench.core.question import ItemRule
 from bench.core.ratings import Ratings
+from bench.data.ids import Codes, item_rule, pairs_in
 from bench.data.load import read
 from bench.data.options import ReadOptions
 from bench.data.readers.typed import as_text
-from bench.experiment.winner import Winner
 from bench.metrics.rating_errors import settle
-from bench.plugins.answers import ask_predictions
-from bench.plugins.catalog import Catalog
-from bench.plugins.lists import top_items
-from bench.plugins.selection import one_spec, task_of
-from bench.plugins.spec import Spec
-from bench.toolkit.rows import Rows
+from bench.splits.candidates import Candidates, Request, allowed_by, candidate_kind, known_ids
+from bench.toolkit.lists import Lister, like_counts
 from bench.toolkit.top import Lists, top_lists
-from bench.use.ids import Codes, pairs_in
+from bench.use.setup import Setup
 from bench.use.strangers import Strangers
 
 _ROWS_PER_BLOCK = 2**18
 
 
-def fit(
-    algorithm: Any,
-    ratings: Any = None,
-    *,
-    seed: int = 0,
-    good: float | None = None,
-    quiet: bool = False,
-    **options: Any,
-) -> "Model":
+def fit(algorithm: Any, ratings: Any = None, *, seed: int = 0, quiet: bool = False, **options: Any) -> "Model":
     """Fit one algorithm on all the ratings, in this process.
 
-    `algorithm` is anything that `bench.run` takes, or `results.best`, which brings its run's data unless other ratings
-    are given. `ratings` and the options are those of `bench.load`.
+    `algorithm` is anything that `bench.run` takes, or `results.best`, which brings its run's options, and its data
+    unless other ratings are given. The options are those of `bench.load`, and those of `bench.run` that say what the
+    model is for, such as `split="temporal", horizon="30d", candidates="all"`: it chooses its settings to suit them.
     """
-    model = unfitted(algorithm, ratings, seed, good, quiet, ReadOptions.of(options))
+    model = Model(Setup.of(algorithm, ratings, options), seed, quiet)
     _ = model.algorithm
     return model
 
 
-def unfitted(algorithm: Any, source: Any, seed: int, good: float | None, quiet: bool, options: ReadOptions) -> "Model":
-    """It is fitted when it is first asked, so that a question that it cannot answer costs nothing."""
-    if isinstance(algorithm, Winner):
-        good = algorithm.settings.good if good is None else good
-        how = algorithm.settings
-        options = options.over(ReadOptions(implicit=how.implicit, min_rating=how.min_rating))
-    if source is not None:
-        ratings = read(source, options)
-    elif isinstance(algorithm, Winner):
-        ratings = algorithm.ratings()
-    else:
-        raise BenchError("name the ratings to fit on")
-    if not quiet:
-        print(one_line(repr(ratings), 1000), file=sys.stderr)
-    if isinstance(algorithm, Winner):
-        spec = algorithm.spec()
-    else:
-        spec = one_spec(Catalog(), algorithm, task_of(ratings.implicit, makes_lists=True))
-    return Model(spec, replace(ratings, good=good), seed, options, quiet)
-
-
 class Model:
-    """Its methods speak in the ratings' own ids. Each has a `_blocks` twin that yields its table in parts."""
+    """Its methods speak in the ratings' own ids. Each has a `_blocks` twin that yields its table in parts.
 
-    def __init__(self, spec: Spec, ratings: Ratings, seed: int, options: ReadOptions, quiet: bool):
-        self.spec, self.ratings, self.seed, self.quiet = spec, ratings, seed, quiet
+    It is fitted when it is first asked, so that a question that it cannot answer costs nothing.
+    """
+
+    def __init__(self, setup: Setup, seed: int, quiet: bool):
+        ratings, reading = setup.ratings, setup.reading
+        self.spec, self.ratings, self.seed, self.quiet = setup.spec, ratings, seed, quiet
         self.unknown_items = 0
         self.new_options = ReadOptions(
-            implicit=ratings.implicit, min_rating=options.min_rating, missing=options.missing
+            implicit=ratings.implicit, min_rating=reading.min_rating, missing=reading.missing
         )
         self.users, self.items = Codes(ratings.user_ids), Codes(ratings.item_ids)
+        self._listers: dict[tuple[str, ItemRule], Lister] = {}
+        if not quiet:
+            print(one_line(repr(ratings), 1000), file=sys.stderr)
 
     def __repr__(self) -> str:
         return f"{self.spec.label}, fitted on {self.ratings!r}"
@@ -92,13 +69,31 @@ class Model:
         model.fit(self.ratings.fresh())
         return model
 
-    def recommend(self, users: Any = None, top: int = 10) -> pd.DataFrame:
-        """user, rank, item, score and fallback, which marks the popular items that an unknown user gets."""
-        return _whole(self.recommend_blocks(users, top))
+    def recommend(
+        self,
+        users: Any = None,
+        top: int = 10,
+        candidates: str | None = None,
+        items: Any = None,
+        except_items: Any = None,
+    ) -> pd.DataFrame:
+        """user, rank, item, score and fallback, which marks the shared list of a user for whom the model has nothing.
 
-    def recommend_for(self, new_ratings: Any, top: int = 10, **options: Any) -> pd.DataFrame:
+        `candidates`, `items` and `except_items` are as in a run. By default they are those that it was fitted for.
+        """
+        return _whole(self.recommend_blocks(users, top, candidates, items, except_items))
+
+    def recommend_for(
+        self,
+        new_ratings: Any,
+        top: int = 10,
+        candidates: str | None = None,
+        items: Any = None,
+        except_items: Any = None,
+        **options: Any,
+    ) -> pd.DataFrame:
         """The same for users known only by these ratings. `attrs["unknown_items"]` counts the rows left out."""
-        table = _whole(self.recommend_for_blocks(new_ratings, top, **options))
+        table = _whole(self.recommend_for_blocks(new_ratings, top, candidates, items, except_items, **options))
         table.attrs["unknown_items"] = self.unknown_items
         return table
 
@@ -110,28 +105,70 @@ class Model:
         """The pairs with `prediction` and `fallback`, which marks where a mean stood in."""
         return _whole(self.predict_blocks(pairs))
 
-    def recommend_blocks(self, users: Any, top: int) -> Iterator[pd.DataFrame]:
+    def recommend_blocks(
+        self, users: Any, top: int, candidates: str | None = None, items: Any = None, except_items: Any = None
+    ) -> Iterator[pd.DataFrame]:
         _check_top(top)
-        ids, codes = self.users.of_or_all(users)
+        choice = self._choice(candidates, items, except_items)
+        if choice not in self._listers:  # the last choice is kept, since a service asks the same again and again
+            spare_user = replace(self.ratings, user_ids=np.arange(self.ratings.n_users + 1), user_features=None)
+            self._listers = {choice: self._lister(spare_user, *choice)}
+        lister = self._listers[choice]
+        ids, codes = self.users.of_or_all(
+            self.ratings.user_ids[self.ratings.user_counts > 0] if users is None else users
+        )
+        codes = np.where(codes < 0, self.ratings.n_users, codes)
         for block in _blocks(len(ids), top):
-            is_known = codes[block] >= 0
-            known = top_items(self.algorithm, self.ratings, codes[block][is_known], top, self.seed)
-            yield self._lists_table(ids[block], is_known, known, top)
+            lists, is_shared = lister.of_model(self.algorithm, codes[block], top, self.seed)
+            yield self._table(ids[block], lists, "user", "item", fallback=is_shared)
 
-    def recommend_for_blocks(self, new_ratings: Any, top: int, **options: Any) -> Iterator[pd.DataFrame]:
+    def recommend_for_blocks(
+        self,
+        new_ratings: Any,
+        top: int,
+        candidates: str | None = None,
+        items: Any = None,
+        except_items: Any = None,
+        **options: Any,
+    ) -> Iterator[pd.DataFrame]:
         _check_top(top)
         if not self.spec.traits.folds_in:
             raise BenchError(
                 f"{self.spec.label} cannot take in new users, as it has no fold_in; ranking-knn and als can"
             )
         given = self._on_our_items(read(new_ratings, ReadOptions.of(options).over(self.new_options)))
-        done = 0
-        for users, lists in self._strangers.lists(given, top):
-            covered = np.arange(done, users[-1] + 1)
-            yield self._lists_table(given.user_ids[covered], given.user_counts[covered] > 0, lists, top)
-            done = users[-1] + 1
-        if done < given.n_users:
-            yield self._lists_table(given.user_ids[done:], np.zeros(given.n_users - done, bool), None, top)
+        lister = self._lister(given, *self._choice(candidates, items, except_items))
+        for users, scores_of in self._strangers.scorers(given):
+            lists, is_shared = lister.of_scores(scores_of, users, top, self.seed)
+            yield self._table(given.user_ids[users], lists, "user", "item", fallback=is_shared)
+
+    def _choice(self, candidates: str | None, items: Any, except_items: Any) -> tuple[str, ItemRule]:
+        """A model that was judged on hidden or sampled items recommends new ones."""
+        question = self.ratings.question
+        if candidates is None:
+            candidates = "new" if candidate_kind(question.candidates)[0].needs_hidden else question.candidates
+        if candidate_kind(candidates)[0].needs_hidden:
+            raise BenchError(
+                f"--candidates {candidates} needs hidden rows, which only a run has; say new, all or again"
+            )
+        typed = item_rule(items, except_items, self.items)
+        only = question.items.only if items is None else typed.only
+        return candidates, ItemRule(only, question.items.barred if except_items is None else typed.barred)
+
+    def _lister(self, seen: Ratings, candidates: str, rule: ItemRule) -> Lister:
+        made = candidate_kind(candidates)[0].make(Request(seen, self._catalogue(rule)))
+        return Lister.of(seen, made, self._shared_scores)
+
+    def _catalogue(self, rule: ItemRule) -> np.ndarray:
+        return self._known_items & allowed_by(rule, self.ratings.item_ids)
+
+    @cached_property
+    def _known_items(self) -> np.ndarray:
+        return known_ids(self.ratings)[1]
+
+    @cached_property
+    def _shared_scores(self) -> np.ndarray:
+        return like_counts(self.ratings)
 
     def similar_items_blocks(self, items: Any, top: int) -> Iterator[pd.DataFrame]:
         _check_top(top)
@@ -141,13 +178,14 @@ class Model:
         if (codes < 0).any():
             raise BenchError(f"the ratings have no item {as_text(ids[codes.argmin()])!r}")
         count = self.ratings.n_items
-        itself = Rows(np.arange(count + 1), np.arange(count, dtype=np.uint32), np.empty(0))
+        others = Candidates(
+            self._catalogue(self.ratings.question.items), np.arange(count + 1), np.arange(count, dtype=np.int32)
+        )
         for block in _blocks(len(ids), top):
             lists = top_lists(
                 lambda some: np.asarray(self.algorithm.item_similarities(some, count)),
                 codes[block],
-                itself,
-                count,
+                others,
                 top,
                 self.seed,
             )
@@ -203,27 +241,12 @@ class Model:
             train.scale,
             None if times is None else times[is_known],
             implicit=train.implicit,
+            good=train.least_hit,
         )
 
     @cached_property
     def _latest_time(self) -> float:
         return float(np.max(np.asarray(self.ratings.times)))
-
-    @cached_property
-    def _popular(self) -> tuple[np.ndarray, np.ndarray]:
-        """Items by how many liked them, and those counts."""
-        train = self.ratings
-        counts = np.bincount(train.items, train.values >= train.least_hit, train.n_items)
-        order = np.argsort(-counts, kind="stable")
-        return order, counts[order]
-
-    def _lists_table(self, ids: np.ndarray, is_known: np.ndarray, known: Lists | None, top: int) -> pd.DataFrame:
-        if known is None or not is_known.all():
-            items, scores = (np.tile(part[:top], (len(ids), 1)) for part in self._popular)
-            if known is not None:
-                items[is_known], scores[is_known] = known.items, known.scores
-            known = Lists(items, scores, np.empty(0))
-        return self._table(ids, known, "user", "item", fallback=~is_known)
 
     def _table(self, ids: np.ndarray, lists: Lists, owner: str, listed: str, **by_owner: np.ndarray) -> pd.DataFrame:
         rows, places = np.nonzero(lists.items != NO_ITEM)

@@ -7,13 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from bench.core.algorithm import Algorithm
+from bench.core.answers import ask_scores
 from bench.core.ratings import Ratings
-from bench.plugins.lists import top_items
 from bench.plugins.source import class_of
 from bench.plugins.spec import Spec
+from bench.toolkit.lists import ScoresOf
 from bench.toolkit.ranking import ProfileRanker
-from bench.toolkit.rows import Rows
-from bench.toolkit.top import Lists, top_lists
 
 _SPARE_USERS = 4096
 
@@ -26,7 +25,7 @@ class Strangers:
     """
 
     def __init__(self, spec: Spec, train: Ratings, seed: int, fitted: Callable[[], Algorithm]):
-        self.seed, self.first_spare = seed, train.n_users
+        self.first_spare = train.n_users
         self.direct: ProfileRanker | None = None
         if _scores_rows(spec):
             self.direct = fitted()  # type: ignore[assignment]
@@ -44,29 +43,24 @@ class Strangers:
     def _renew(self) -> None:
         self.working, self.taken = copy.deepcopy(self.twin), 0
 
-    def lists(self, given: Ratings, top: int) -> Iterator[tuple[np.ndarray, Lists]]:
-        """For blocks of the users who have a rating. `given` has its own users, and the fit's items."""
-        users = np.flatnonzero(given.user_counts)
-        for first in range(0, len(users), _SPARE_USERS):
-            block = users[first : first + _SPARE_USERS]
+    def scorers(self, given: Ratings) -> Iterator[tuple[np.ndarray, ScoresOf]]:
+        """Blocks of users, each with a way to score them. `given` has its own users, and the fit's items."""
+        for first in range(0, given.n_users, _SPARE_USERS):
+            users = np.arange(first, min(first + _SPARE_USERS, given.n_users))
             if self.direct:
-                seen = Rows.of(given, given.values)
-                yield block, top_lists(self.direct.score_strangers(given), block, seen, given.n_items, top, self.seed)
+                yield users, self.direct.score_strangers(given)
             else:
-                yield (
-                    block,
-                    self._folded_in(given.subset((block[0] <= given.users) & (given.users <= block[-1])), block, top),
-                )
+                yield users, self._folded_in(given.subset((first <= given.users) & (given.users <= users[-1])), users)
 
-    def _folded_in(self, given: Ratings, users: np.ndarray, top: int) -> Lists:
+    def _folded_in(self, given: Ratings, users: np.ndarray) -> ScoresOf:
         if self.taken + len(users) > _SPARE_USERS:
             self._renew()
-        codes = self.first_spare + self.taken + np.arange(len(users), dtype=np.int32)
+        shift = int(self.first_spare + self.taken - users[0])
         self.taken += len(users)
-        columns = {"users": codes[np.searchsorted(users, given.users)], "items": given.items, "values": given.values}
-        given = replace(self.roomy, times=given.times, **columns)  # type: ignore[arg-type]
-        self.working.fold_in(given)
-        return top_items(self.working, given, codes, top, self.seed)
+        if len(given):
+            columns = {"items": given.items, "values": given.values, "times": given.times, "log": given.log}
+            self.working.fold_in(replace(self.roomy, users=given.users + shift, **columns))  # type: ignore[arg-type]
+        return lambda block: ask_scores(self.working, block + shift, given.n_items)
 
 
 def _scores_rows(spec: Spec) -> bool:

@@ -124,7 +124,7 @@ def test_a_trial_hides_ratings_of_its_own_users_alone():
     train = make_interactions(200)
     trial = Trial(train)
     assert 0.7 < len(trial.rest) / len(train) < 0.85
-    assert trial.score(lambda profiles: train.by_user.toarray()) == pytest.approx(1)
+    assert trial.score_lists(trial.lists(lambda users: train.by_user[users].toarray()).items) == pytest.approx(1)
 
 
 def test_a_climb_finds_the_top_and_leaves_typed_settings():

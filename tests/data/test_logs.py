@@ -14,9 +14,9 @@ from support import triples
 import bench
 from bench import BenchError
 from bench.data.formats import text
+from bench.data.ids import Codes
 from bench.data.load import is_at_hand
 from bench.data.readers.limits import LIMITS
-from bench.use.ids import Codes
 
 HEADER = "user,item,rating\n"
 SHOP_HEADER = "InvoiceNo,StockCode,Description,Quantity,InvoiceDate,UnitPrice,CustomerID,Country\n"

@@ -11,7 +11,7 @@ from support import cli, from_rows, make_ratings, plugin, rows, run
 from bench import Algorithm, BenchError
 from bench.algorithms.als import ALS
 from bench.data.synthetic import generate
-from bench.jobs.job import Inputs, Validation
+from bench.jobs.inputs import Inputs
 from bench.results.files import lists_table
 from bench.splits.protocol import Protocol
 
@@ -91,9 +91,9 @@ def test_no_list_depends_on_which_pairs_are_hidden(metric):
 
 
 def test_a_jobs_inputs_hold_no_hidden_value(ratings):
-    protocol = Protocol()
+    protocol = Protocol(fold_in=True)
     split = next(protocol.splits(replace(ratings, values=np.random.default_rng(0).random(len(ratings)))))
-    sent = pickle.dumps(Inputs.of(split, True, Validation.of(protocol.validation(split), True, top=0)))
+    sent = pickle.dumps(Inputs.of(split))
     assert split.train.values[0].tobytes() in sent
     assert not any(value.tobytes() in sent for value in split.test.values)
 

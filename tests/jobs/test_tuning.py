@@ -6,13 +6,10 @@ from support import notes, rows, run
 
 from bench import Algorithm, Range
 from bench.core.errors import BenchError
-from bench.jobs.fitting import Question
-from bench.jobs.job import Validation
-from bench.metrics.rating_errors import RMSE
+from bench.jobs.fitting import Asking
 from bench.plugins.catalog import Catalog
 from bench.plugins.resolution import resolve
 from bench.plugins.space import searchable
-from bench.splits.protocol import Protocol
 
 tuning = pytest.importorskip("bench.jobs.tuning")
 
@@ -78,9 +75,8 @@ def test_ten_trials_get_past_the_random_start(ratings, monkeypatch):
     sampler = tuning.optuna.samplers.RandomSampler
     draw = sampler.sample_independent
     monkeypatch.setattr(sampler, "sample_independent", lambda *given: random_draws.append(1) or draw(*given))
-    validation = Validation.of(next(Protocol().splits(ratings)), fold_in=False, top=0)
     (spec,) = resolve(Catalog(), with_space(shift=Range(-4, 4)))
-    tuning.tune(spec, validation, Question(), RMSE, trials=10, seed=0)
+    tuning.tune(spec, ratings, Asking(), trials=10, seed=0)
     assert 1 <= len(random_draws) <= 3
 
 

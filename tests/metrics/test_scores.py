@@ -12,8 +12,8 @@ from bench.algorithms.floors import Popularity
 from bench.metrics.metric import Answer, Truth, metric_named
 from bench.metrics.rating_errors import RMSE
 from bench.metrics.statistics import all_pairs, holm, intervals, paired
-from bench.plugins.lists import top_items
-from bench.toolkit.rows import Rows
+from bench.splits.candidates import Candidates
+from bench.toolkit.lists import top_items
 from bench.toolkit.top import top_lists
 
 
@@ -85,23 +85,29 @@ def test_ranking_scores_are_trec_evals(top):
 
 def test_lists_skip_revealed_items_and_break_ties_evenly():
     scores, users = np.array([9, 1, 1, 1, np.nan, 5, 1]), np.arange(2000)
-    seen = Rows(np.arange(2001), np.zeros(2000, np.uint32), np.ones(2000))
-    lists = top_lists(lambda block: np.broadcast_to(scores, (len(block), 7)), users, seen, 7, top=50).items
+    seen = Candidates(np.ones(7, bool), np.arange(2001), np.zeros(2000, np.int32))
+    lists = top_lists(lambda block: np.broadcast_to(scores, (len(block), 7)), users, seen, top=50).items
     assert set(lists[:, 0]) == {5} and set(lists[:, 5]) == {4} and set(lists[:, 6]) == {-1}
     np.testing.assert_allclose(np.bincount(lists[:, 1]) / 2000, [0, 0.25, 0.25, 0.25, 0, 0, 0.25], atol=0.04)
 
 
 @given(
-    st.integers(0, 999), st.integers(1, 400), st.sampled_from([np.float32, float, int]), st.sampled_from([0, 0.3, 0.99])
+    st.integers(0, 999),
+    st.integers(1, 400),
+    st.sampled_from([np.float32, float, int]),
+    st.sampled_from([0, 0.3, 0.99]),
+    st.booleans(),
 )
-def test_lists_are_those_of_a_full_sort(seed, top, kind, gaps):
+def test_lists_are_those_of_a_full_sort(seed, top, kind, gaps, are_listed):
     rng = np.random.default_rng(seed)
     scores = (20 * rng.normal(size=(4, 300))).astype(kind)
     if kind is not int:
         scores[rng.random(scores.shape) < gaps] = rng.choice([np.nan, -np.inf])
-    is_seen = rng.random(scores.shape) < 0.2
-    seen = Rows(np.append(0, is_seen.sum(axis=1).cumsum()), np.nonzero(is_seen)[1].astype(np.uint32), np.ones(0))
-    lists = top_lists(scores.__getitem__, np.arange(4), seen, 300, top, seed, block_cells=900)
+    catalogue = rng.random(300) < 0.9
+    in_row = (rng.random(scores.shape) < 0.2) & (catalogue | (not are_listed))
+    rows = np.append(0, in_row.sum(axis=1).cumsum()), np.nonzero(in_row)[1].astype(np.int32)
+    is_seen = ~catalogue | (in_row != are_listed)
+    lists = top_lists(scores.__getitem__, np.arange(4), Candidates(catalogue, *rows, are_listed), top, seed, 900)
     for user, listed in enumerate(lists.items):
         ranked = np.nan_to_num(scores[user].astype(float), nan=-np.inf, neginf=-np.inf)
         listed = listed[listed >= 0]

@@ -72,7 +72,7 @@ def test_the_split_follows_the_seed_and_not_the_row_order(ratings):
 @pytest.mark.parametrize("kind", ["given", "random"])
 def test_a_validation_slice_comes_from_training_ratings_by_the_same_protocol(ratings, kind):
     protocol = Protocol(kind, given=(7,))
-    inner = protocol.validation(split := next(protocol.splits(ratings)))
+    inner = (split := next(protocol.splits(ratings))).train.validation(0).split
     assert pairs(inner.train) | pairs(inner.test) == pairs(split.train)
     assert kind == "random" or set(inner.train.user_counts[inner.test.users]) == {7}
 
@@ -92,6 +92,6 @@ def test_codes_cover_ids_that_only_the_test_file_has():
     assert (train.n_users, train.n_items, triples(test)) == (2, 3, [("a", "y", 5)])
 
 
-def test_ids_written_with_a_point_in_one_file_only_are_refused():
-    with pytest.raises(BenchError, match="1 in one is 1.0 in the other"):
-        pair_files(from_rows(("1", "x", 1)), from_rows(("1.0", "y", 5)))
+def test_ids_written_with_a_point_in_one_file_only_are_the_same_ids():
+    train, _ = pair_files(from_rows(("1", "x", 1)), from_rows(("1.0", "y", 5)))
+    assert train.n_users == 1

@@ -21,15 +21,27 @@ _YEAR_IN_TITLE = r"\((\d{4})\)\s*$"
 class Features(NamedTuple):
     frame: pd.DataFrame
     summary: str
+    labels: pd.Index  # each row's id, as text
 
 
 def read_features(
-    table: Table, role: str, ids: np.ndarray, names: Sequence[str] = (), categories: Sequence[str] = ()
+    table: Table,
+    role: str,
+    ids: np.ndarray,
+    names: Sequence[str] = (),
+    categories: Sequence[str] = (),
+    named_ids: bool = False,
 ) -> Features:
-    """Numbers become floats and all else text. A code that the table lacks gets a row of blanks."""
+    """Numbers become floats and all else text. A code that the table lacks gets a row of blanks.
+
+    With `named_ids`, the rows of the table's other ids follow those of the codes.
+    """
     cells = text_columns(table, names, ids=set(map(str, ids.tolist())))
     labels = pd.Index([str(label) for label in ids.tolist()], dtype=object)
     key = _id_column(cells, labels, role, table.name)
+    matched = labels.isin(cells[key]).sum()
+    if named_ids:
+        labels = labels.append(pd.Index(cells[key].unique(), dtype=object).difference([*labels, ""], sort=False))
     cells = cells[cells[key].isin(labels)].drop_duplicates()
     if (repeated := cells[key].duplicated()).any():
         raise BenchError(
@@ -43,12 +55,10 @@ def read_features(
         raise BenchError(
             f"{table.name} has no feature beside its ids{' and figures made from the ratings' if leaks else ''}"
         )
-    summary = (
-        f"features of {len(cells):,} of {counted(len(ids), f'{role}(s)')} ({one_line(', '.join(frame.columns), 80)})"
-    )
+    summary = f"features of {matched:,} of {counted(len(ids), f'{role}(s)')} ({one_line(', '.join(frame.columns), 80)})"
     if leaks:
         summary += f", without {', '.join(leaks)}, which may hold hidden ratings"
-    return Features(frame, summary)
+    return Features(frame, summary, labels)
 
 
 def _id_column(cells: pd.DataFrame, labels: pd.Index, role: str, name: str) -> str:

@@ -19,6 +19,8 @@ from bench.data.readers.wide import read_wide
 
 def read_table(table: Table, options: ReadOptions) -> Ratings:
     layout = understand(table, options)
+    if options.ordered and not (table.has_order and layout.kind in ("long", "lists")):
+        raise BenchError(f"--ordered needs a row for each event, and {table.whole_name} is a matrix")
     try:
         raw = {"long": read_long, "lists": read_lists}.get(layout.kind, read_wide)(table, layout, options)
     except CellError as error:

@@ -34,6 +34,7 @@ class Table:
     unit: str = "line"
     has_header: bool = False  # known from the format, with no need to guess
     lines: Callable[[int], Iterator[Row]] | None = None  # from a line on, where rows may have any length
+    has_order: bool = True  # otherwise its rows lie as a matrix keeps them
     whole: str = ""  # the folder, archive or glob, where `name` is only the file in it that `head` is from
     parts: "Callable[[], Iterator[Table]] | None" = None  # where it has several files
 

@@ -78,4 +78,6 @@ def sparse_table(matrix: Any, name: str, form: str, first_id: int = 0) -> Table:
     cells = matrix.tocoo()
     values = cells.data.astype(float) if matrix.dtype.kind == "b" else cells.data
     table = pa.table({"user": cells.row + first_id, "item": cells.col + first_id, "rating": values})
-    return schema_table(name, form, table.schema, len(table), lambda names, size: table.to_batches(size))
+    stored = schema_table(name, form, table.schema, len(table), lambda names, size: table.to_batches(size))
+    stored.has_order = False
+    return stored

@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from bench.core.errors import BenchError, one_line
+from bench.core.question import ItemRule
 from bench.core.storage import missing_path
 from bench.data.readers.columns import text_columns
 from bench.data.readers.files import open_table
@@ -43,6 +44,37 @@ class Codes:
         return (self.ids[codes] if (codes >= 0).all() else np.array(list(map(as_text, ids)), object)), codes
 
 
+def as_texts(ids: Any) -> list[str]:
+    """A table gives the ids of its item column."""
+    if isinstance(ids, pd.DataFrame):
+        if (name := column_for("item", ids)) is None:
+            raise BenchError(f"the table of items has no item column among {one_line(str(list(ids.columns)), 80)}")
+        ids = ids[name]
+    if not isinstance(ids, Iterable):
+        ids = [ids]
+    return [as_text(label).strip() for label in ids]
+
+
+def item_rule(only: Any, barred: Any, known: Codes) -> ItemRule:
+    """From `--items` and `--except-items`. Where none of them is an item, they are likelier wrong than idle."""
+    item_ids = known.ids
+    sets: list[frozenset[str] | None] = []
+    for flag, given in (("--items", only), ("--except-items", barred)):
+        if given is None:
+            sets.append(None)
+            continue
+        texts = ids_in(os.fspath(given), "item", known) if isinstance(given, str | os.PathLike) else as_texts(given)
+        codes = known.of(texts)
+        if (texts or flag == "--items") and not (codes >= 0).any():
+            example = f", such as {texts[0]!r}," if texts else ""
+            raise BenchError(
+                f"none of the ids of {flag}{example} is an item of the data, which has {str(item_ids[0])!r}"
+            )
+        spelled = (str(item_ids[code]) if code >= 0 else text for text, code in zip(texts, codes, strict=True))
+        sets.append(frozenset(spelled))
+    return ItemRule(sets[0], sets[1] or frozenset())
+
+
 def pairs_in(source: Any) -> tuple[pd.DataFrame, pd.Series, pd.Series, np.ndarray | None]:
     """A DataFrame, a file or a list of (user, item): the table, and its users, items and times."""
     if isinstance(source, str | os.PathLike):
@@ -64,10 +96,12 @@ def pairs_in(source: Any) -> tuple[pd.DataFrame, pd.Series, pd.Series, np.ndarra
 def ids_in(typed: str, role: str, known: Codes) -> list[str]:
     """Typed with commas between them, or in a file: one on each line, or a table with a column for the role."""
     path = Path(typed).expanduser()
-    if not path.is_file():
+    if not os.path.isfile(path):  # noqa: PTH113 - Path's own raises where many ids make too long a name
         if path.suffix in (".csv", ".txt", ".tsv", ".parquet", ".xlsx"):
             raise missing_path(f"file of {role}s", path)
-        return [label.strip() for label in typed.split(",")]
+        if not typed.strip(", "):
+            raise BenchError(f"no {role} is named: give ids with commas between them, or a file")
+        return [label.strip() for label in typed.split(",") if label.strip()]
     with open_table(path, typed) as opened:
         first = opened.head[0].cells if opened.head else []
         has_header = opened.has_header or any(role_of(cell) == role and known.of([cell])[0] < 0 for cell in first)
