@@ -10,32 +10,35 @@ from bench.core.errors import BenchError
 _LATEST = 1e11  # in seconds this is the year 5138, and in milliseconds 1973
 DAY = 86_400
 _UNITS = {"s": 1, "min": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
+_COMPACT_LENGTHS = (8, 10, 12, 14, 17)  # to the day, the hour, the minute, the second and its thousandth
 
 
 def as_seconds(numbers: np.ndarray) -> np.ndarray:
-    """From seconds or their thousandths, millionths or billionths, or from dates written as 20170131.
+    """From seconds or their thousandths, millionths or billionths, or from dates written as 20170131[12[00[00]]].
 
-    Any other numbers, such as days or a running count, stay as they are.
+    Any other numbers, such as days or a running count, stay as they are. A false date among true ones becomes NaN.
     """
-    dates = _compact_dates(numbers)
-    if dates is not None:
-        return dates
-    usual = abs(float(np.median(numbers[:: len(numbers) // 1000 + 1])))
+    sample = numbers[:: len(numbers) // 1000 + 1]
+    usual = abs(float(np.median(sample)))
+    digits = len(f"{usual:.0f}")
+    if digits in _COMPACT_LENGTHS and np.isfinite(_compact_dates(sample, digits)).mean() >= 0.75:
+        return _compact_dates(numbers, digits)
     for unit in (1, 1e3, 1e6, 1e9):
         if usual / unit < _LATEST:
             return numbers if unit == 1 else numbers / unit
     return numbers
 
 
-def _compact_dates(numbers: np.ndarray) -> np.ndarray | None:
-    if not 1900_01_01 <= numbers.min() <= numbers.max() <= 2100_12_31 or (numbers % 1).any():
-        return None
-    years, rest = np.divmod(numbers.astype(np.int64), 10_000)
-    months, days = np.divmod(rest, 100)
-    if not (1 <= months.min() <= months.max() <= 12 and 1 <= days.min() <= days.max() <= 31):
-        return None
-    firsts = (12 * (years - 1970) + months - 1).astype("datetime64[M]").astype("datetime64[s]")
-    return firsts.astype(np.float64) + 86_400 * (days - 1)
+def _compact_dates(numbers: np.ndarray, digits: int) -> np.ndarray:
+    whole = numbers * 10 ** (14 - digits) if digits <= 14 else numbers / 1000
+    dates, clock = np.divmod(whole, 1e6)
+    years, months, days = dates // 10_000, dates // 100 % 100, dates % 100
+    hours, minutes, seconds = clock // 10_000, clock // 100 % 100, clock % 100
+    is_date = (years >= 1900) & (years <= 2100) & (months >= 1) & (months <= 12) & (days >= 1) & (days <= 31)
+    is_date &= (hours <= 24) & (minutes < 60) & (seconds <= 60) & ((digits >= 14) | (numbers % 1 == 0))
+    month_numbers = np.where(is_date, 12 * (years - 1970) + months - 1, 0).astype(np.int64)
+    firsts = month_numbers.astype("datetime64[M]").astype("datetime64[s]").astype(np.float64)
+    return np.where(is_date, firsts + 86_400 * (days - 1) + 3600 * hours + 60 * minutes + seconds, np.nan)
 
 
 def moment(typed: object) -> float:

@@ -30,7 +30,7 @@ def _parquet(file: OpenFile) -> Table:
 def _feather(file: OpenFile) -> Table:
     from pyarrow.dataset import IpcFileFormat
 
-    whole = IpcFileFormat().make_fragment(pa.BufferReader(file.stream.read()))
+    whole = IpcFileFormat().make_fragment(pa.BufferReader(file.content("unpacked bytes")))
     return schema_table(
         file.name,
         "Feather",

@@ -16,7 +16,7 @@ _COLUMNS = ["item", "user", "rating", "timestamp"]
 
 
 def _table(file: OpenFile) -> Table:
-    stream, lines = decoded(file)
+    stream, found = decoded(file)
 
     def body(first_line: int, width: int, wanted: Sequence[int]) -> Iterator[Batch]:
         film = None
@@ -37,7 +37,7 @@ def _table(file: OpenFile) -> Table:
 
     first = next(body(1, len(_COLUMNS), range(len(_COLUMNS))), None)
     head = [] if first is None else [Row(first.line(0), [column[0].as_py() for column in first.columns])]
-    return Table(file.name, "Netflix's blocks", [Row(0, _COLUMNS), *head], body, lines, has_header=True)
+    return Table(file.name, "Netflix's blocks", [Row(0, _COLUMNS), *head], body, found.lines, has_header=True)
 
 
 NETFLIX = FileFormat(lambda file: bool(re.match(rb"\d+: *[\r\n]", file.start_as_ascii)), _table)

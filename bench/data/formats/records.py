@@ -25,11 +25,15 @@ def _is_json(file: OpenFile) -> bool:
 
 
 def _table(file: OpenFile) -> Table:
-    stream, lines = decoded(file, is_by_line=False)
+    stream, found = decoded(file, is_by_line=False)
     first = stream.readline(LIMITS["bytes in one line"])
     while first.isspace():
         first = stream.readline(LIMITS["bytes in one line"])
-    return _lines_table(stream, lines, file.name) if _is_a_record(first) else _document_table(stream, file.name)
+    if _is_a_record(first):
+        check_limit("bytes in one line", found.longest_line, file.name)
+        return _lines_table(stream, found.lines, file.name)
+    check_limit("bytes of one JSON document", found.size, file.name)
+    return _document_table(stream, file.name)
 
 
 def _is_a_record(line: str) -> bool:
@@ -82,8 +86,7 @@ def _records(first_line: int, block: str, name: str) -> list[tuple[int, dict]]:
 
 def _document_table(stream: IO[str], name: str) -> Table:
     stream.seek(0)
-    text = stream.read(LIMITS["characters of one JSON document"] + 1)
-    check_limit("characters of one JSON document", len(text), name)
+    text = stream.read()
     try:
         frame = _as_frame(json.loads(text))
     except json.JSONDecodeError as error:

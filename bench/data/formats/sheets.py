@@ -13,7 +13,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 from bench.core.errors import BenchError, unknown
 from bench.data.formats.zipped import holds_any, is_zip
 from bench.data.readers.files import FileFormat, OpenFile
-from bench.data.readers.limits import LIMITS, check_limit
+from bench.data.readers.limits import check_limit
 from bench.data.readers.table import HEAD_ROWS, Batch, Row, Table
 from bench.data.readers.typed import as_text
 
@@ -28,9 +28,7 @@ def _table(file: OpenFile) -> Table:
     stream, name = file.stream, file.name
     if is_zip(file):
         _check_extent(zipfile.ZipFile(stream), name)
-    stream.seek(0)
-    content = stream.read(LIMITS["unpacked workbook bytes"] + 1)
-    check_limit("unpacked workbook bytes", len(content), name)
+    content = file.content("unpacked workbook bytes")
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         title = _choose_sheet(workbook, name, file.member)

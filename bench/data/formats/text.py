@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import IO
+from typing import IO, NamedTuple
 
 import chardet
 import numpy as np
@@ -20,29 +20,39 @@ from bench.data.readers.limits import check_limit
 from bench.data.readers.table import HEAD_ROWS, Batch, Row, Table, read_ahead
 
 _BLOCK = 2**23
+_HEAD_LINES = 10 * HEAD_ROWS  # some are empty, and a cell may span several
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _UNIT_SEPARATOR = "\x1f"  # stands in for "::", as parsers take a single character
 _FORMS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", _UNIT_SEPARATOR: "::", " ": "spaces"}
 
 
 def _table(file: OpenFile) -> Table:
-    stream, lines = decoded(file)
+    stream, found = decoded(file)
     name = file.name
     text = _Text(stream, name)
     start = next(text.blocks(1, 2**20), (1, ""))[1]
+    start = "\n".join(start.split("\n", _HEAD_LINES)[:_HEAD_LINES])
     text.delimiter = _delimiter(start)
     head = [Row(row.line, list(map(str.strip, row.cells))) for row in islice(text.rows(start, 1), HEAD_ROWS)]
-    return Table(name, _FORMS[text.delimiter], head, text.batches, lines, lines=text.rows_from)
+    return Table(name, _FORMS[text.delimiter], head, text.batches, found.lines, lines=text.rows_from)
 
 
-def decoded(file: OpenFile, is_by_line: bool = True) -> tuple[IO[str], int]:
-    """The file as text, and its number of lines."""
-    lines, sample = _survey(file.stream, file.name, is_by_line)
+class Survey(NamedTuple):
+    size: int
+    lines: int
+    longest_line: int  # to within a megabyte
+    sample: bytes  # that shows the encoding
+
+
+def decoded(file: OpenFile, is_by_line: bool = True) -> tuple[IO[str], Survey]:
+    """The file as text."""
+    found = survey(file, is_by_line)
+    sample = found.sample
     encoding = chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=len(sample) + 1)["encoding"]
     if encoding is None:
         raise BenchError(f"{file.name} is not text, JSON, Excel, Parquet or a sparse matrix")
     file.stream.seek(0)
-    return file.closer.enter_context(io.TextIOWrapper(file.stream, encoding)), lines
+    return file.closer.enter_context(io.TextIOWrapper(file.stream, encoding)), found
 
 
 def blocks_of_lines(stream: IO[str], size: int = _BLOCK) -> Iterator[tuple[int, str]]:
@@ -54,22 +64,27 @@ def blocks_of_lines(stream: IO[str], size: int = _BLOCK) -> Iterator[tuple[int, 
         line += block.count("\n")
 
 
-def _survey(stream: IO[bytes], name: str, is_by_line: bool) -> tuple[int, bytes]:
-    """Hold the limits before anything is parsed. Returns the line count, and bytes that show the encoding."""
-    size = feeds = returns = unbroken = 0
+def survey(file: OpenFile, is_by_line: bool = True) -> Survey:
+    """Hold the limits before anything is parsed."""
+    stream, name = file.stream, file.name
+    stream.seek(0)
+    size = feeds = returns = unbroken = longest = 0
     sample = b""
     while block := stream.read(2**20):
-        if not sample or (not block.isascii() and sample.isascii() and b"\0" not in sample):  # NULs show UTF-16
-            sample = b"\n".join(line for line in block.split(b"\n") if not line.isascii()) if sample else block
+        if not sample:
+            sample = block[:4096] if block.isascii() else block
+        elif not block.isascii() and sample.isascii() and b"\0" not in sample:  # NULs show UTF-16
+            sample = b"\n".join(line for line in block.split(b"\n") if not line.isascii())
         codes = np.frombuffer(block, np.uint8)
         feeds += int(np.count_nonzero(codes == 10))
         returns += int(np.count_nonzero(codes == 13)) if b"\r" in block else 0
         size += len(block)
         unbroken = 0 if b"\n" in block or b"\r" in block else unbroken + len(block)
+        longest = max(longest, unbroken)
         check_limit("unpacked bytes", size, name)
         check_limit("rows", max(feeds, returns), name)
         check_limit("bytes in one line", unbroken if is_by_line else 0, name)
-    return max(feeds, returns), sample
+    return Survey(size, max(feeds, returns), longest, sample)
 
 
 def _delimiter(start: str) -> str:

@@ -169,7 +169,10 @@ class Values:
     def check_whole(self, values: np.ndarray) -> None:
         """Refuse what only the whole column shows to be ambiguous."""
         if self.comma_doubt and not self.comma_is_decimal:
-            raise BenchError(f"{self.comma_doubt} may have a decimal or a thousands comma; --scale makes it decimal")
+            raise BenchError(
+                f"{self.comma_doubt} may have a decimal or a thousands comma; "
+                "--scale makes it decimal, or else save the numbers without commas"
+            )
         if self.first_zero and _zeros_stand_apart(values):
             raise BenchError(
                 f"{self.first_zero}: 0 looks like a code for 'not rated', as {np.mean(values == 0):.0%} of the values "

@@ -8,13 +8,16 @@ import numpy as np
 import pandas as pd
 
 from bench.core.errors import BenchError, counted, one_line
-from bench.data.readers.cells import is_blank, number_in
+from bench.data.readers.amounts import amounts_in
+from bench.data.readers.cells import is_blank
 from bench.data.readers.columns import text_columns
 from bench.data.readers.names import role_of
 from bench.data.readers.table import Table
 
-# Such a number was made from all the ratings, the hidden ones too.
-_FROM_RATINGS = re.compile(r"rating|review|vote|stars|^score$|(avg|average|mean).?score|popularity|^members$")
+# Such a figure was made from all the ratings, the hidden ones too.
+_FROM_RATINGS = re.compile(r"rating|review|vote|stars|^score$|(avg|average|mean|user).?score|popularity|^members$")
+_NOT_FROM_RATINGS = re.compile(r"(?<![a-z])((content|age|maturity|mpaa|esrb|pegi).?rating|operating|preview)")
+_DECLARED_TYPE = r":(token|token_seq|float)$"  # as RecBole writes it
 _YEAR_IN_TITLE = r"\((\d{4})\)\s*$"
 
 
@@ -47,10 +50,16 @@ def read_features(
         raise BenchError(
             f"{table.name} has different rows for {role} {cells[key][repeated].iloc[0]!r}; features need one for each"
         )
-    rows = cells.set_index(key).reindex(labels, fill_value="").reset_index(drop=True)
-    frame = pd.DataFrame({name: _typed(rows[name], name in categories) for name in rows}, index=rows.index)
-    leaks = [name for name in frame if frame[name].dtype == float and _FROM_RATINGS.search(name.lower())]
-    frame = _with_years(frame.drop(columns=leaks))
+    rows = cells.set_index(key).reindex(labels, fill_value="")
+    leaks = [name for name in rows if _is_from_ratings(name)]
+    columns, unread = {}, []
+    for header in rows.columns.drop(leaks):
+        name, declared = _name_and_type(header, taken=[*rows.columns, *columns])
+        texts = rows[header].str.split().str.join("|") if declared == "token_seq" else rows[header]
+        is_category = declared in ("token", "token_seq") or header in categories
+        columns[name], words = _typed(texts, is_category, f"{table.whole_name}, column {header!r}, {role}")
+        unread += [f"{word!r} in {name}" for word in words]
+    frame = _with_years(pd.DataFrame(columns, index=rows.index).reset_index(drop=True))
     if not len(frame.columns):
         raise BenchError(
             f"{table.name} has no feature beside its ids{' and figures made from the ratings' if leaks else ''}"
@@ -58,6 +67,8 @@ def read_features(
     summary = f"features of {matched:,} of {counted(len(ids), f'{role}(s)')} ({one_line(', '.join(frame.columns), 80)})"
     if leaks:
         summary += f", without {', '.join(leaks)}, which may hold hidden ratings"
+    if unread:
+        summary += f", with {one_line(', '.join(unread), 80)} taken for no value"
     return Features(frame, summary, labels)
 
 
@@ -76,13 +87,28 @@ def _id_column(cells: pd.DataFrame, labels: pd.Index, role: str, name: str) -> s
     return best
 
 
-def _typed(texts: pd.Series, is_category: bool) -> pd.Series:
+def _is_from_ratings(header: str) -> bool:
+    """By its name alone, since its cells may be written in any way: 4.5/5, ★★★, Very positive."""
+    name = re.sub(_DECLARED_TYPE, "", header).lower()
+    return bool(_FROM_RATINGS.search(_NOT_FROM_RATINGS.sub("", name)))
+
+
+def _name_and_type(header: str, taken: list[str]) -> tuple[str, str]:
+    if not (declared := re.search(_DECLARED_TYPE, header)):
+        return header, ""
+    name = header[: declared.start()]
+    return header if name in taken else name, declared[1]
+
+
+def _typed(texts: pd.Series, is_category: bool, place: str) -> tuple[pd.Series, list[str]]:
+    """Also the words that were taken for blanks, in a column of numbers. `texts` is indexed by id."""
     present = [text for text in texts.unique() if not is_blank(text)]
-    numbers = {text: number_in(text) for text in present}
-    has_codes = any(re.match(r"0\d", text) for text in present)  # a postcode is no amount
-    if is_category or has_codes or None in numbers.values():
-        return texts.where(texts != "", None).astype(object)
-    return texts.map(numbers).astype(float)
+    amounts = (
+        None if is_category else amounts_in(present, lambda text: f"{place} {(texts == text).idxmax()!r}: {text!r}")
+    )
+    if amounts is None:
+        return texts.where(texts != "", None).astype(object), []
+    return texts.map(amounts).astype(float), [text for text in present if text not in amounts]
 
 
 def _with_years(frame: pd.DataFrame) -> pd.DataFrame:

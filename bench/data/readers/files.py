@@ -44,6 +44,14 @@ class OpenFile:
     def starts_with(self, magic: bytes) -> bool:
         return self.start.startswith(magic)
 
+    def content(self, limit: str) -> bytes:
+        """For a format that is read whole. It is measured first, since a compressed file may not state its size."""
+        self.stream.seek(0)
+        while self.stream.read(2**20):
+            check_limit(limit, self.stream.tell(), self.name)
+        self.stream.seek(0)
+        return self.stream.read()
+
     def table(self) -> Table:
         if self.depth > _DEEPEST_ARCHIVE:
             raise BenchError(f"{self.name} holds archives within archives; unpack it first")

@@ -9,7 +9,7 @@ LIMITS = {
     # A workbook is read whole, at about 100 bytes a cell.
     "unpacked workbook bytes": 2**30,
     "workbook cells": 50_000_000,
-    "characters of one JSON document": 2**29,  # it is read whole, unlike JSON lines
+    "bytes of one JSON document": 2**29,  # it is read whole, unlike JSON lines
     "bytes in one line": 2**24,
 }
 

@@ -7,6 +7,7 @@ from bench.core.errors import BenchError, one_line, unknown
 from bench.data.readers.cells import is_word, number_in
 from bench.data.readers.head import ASK_COLUMNS, ASK_LAYOUT, Head, Layout
 from bench.data.readers.names import ID_ROLES, RATING_ROLES, ROLES, is_weight, rank_of, role_of, roles_among
+from bench.data.readers.times import is_time_of_day
 
 
 def guessed_columns(head: Head, is_surely_long: bool, implicit: bool) -> Layout:
@@ -44,6 +45,8 @@ def _by_names(head: Head, implicit: bool) -> Layout:
 
 def _column_named_for(role: str, head: Head) -> int | None:
     columns = [column for column in head.used if role_of(head.names[column]) == role]
+    if role == "timestamp":  # a till may write the date in one column and the time of day in another
+        columns = [column for column in columns if not any(map(is_time_of_day, head.cells(column)))] or columns
     columns.sort(key=lambda column: rank_of(head.names[column]))
     if len(columns) > 1:
         first, second = head.names[columns[0]], head.names[columns[1]]

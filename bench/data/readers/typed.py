@@ -76,6 +76,9 @@ def sparse_table(matrix: Any, name: str, form: str, first_id: int = 0) -> Table:
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
         raise BenchError(f"{name} is not a users x items matrix of real numbers")
     cells = matrix.tocoo()
+    if matrix.format == "bsr":  # it pads its blocks with zeros, which nobody gave
+        cells = cells.copy()
+        cells.eliminate_zeros()
     values = cells.data.astype(float) if matrix.dtype.kind == "b" else cells.data
     table = pa.table({"user": cells.row + first_id, "item": cells.col + first_id, "rating": values})
     stored = schema_table(name, form, table.schema, len(table), lambda names, size: table.to_batches(size))
