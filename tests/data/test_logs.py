@@ -197,6 +197,26 @@ def test_a_word_for_nobody_among_numbers_is_a_guest(guest):
     assert len(load(saved({"1.csv": f"user,item\nann,x\n{guest},x\n"}))) == 2
 
 
+@pytest.mark.parametrize(("many", "returned"), [("1 500", "(1)"), ("1\u202f500", "1-"), ("1'500", "-1")])
+def test_a_quantity_may_be_written_as_in_accounts(many, returned):
+    found = load(saved({"1.csv": f"user;item;qty;amount\na;x;{many};9\na;y;{returned};9\n"}), implicit=True)
+    assert triples(found) == [("a", "x", 1500)] and "1 return" in repr(found)
+
+
+def test_a_point_in_a_quantity_is_not_guessed_at():
+    log = "user;item;quantity\na;x;2\na;y;1.500\n"
+    with pytest.raises(BenchError, match="line 3: '1.500' may have a decimal or a thousands point"):
+        load(saved({"1.csv": log}), implicit=True)
+    assert triples(load(saved({"1.csv": log + "a;z;0.25\n"}), implicit=True))[1] == ("a", "y", 1.5)
+
+
+def test_files_that_were_joined_with_their_headers_are_one_log():
+    found = load(saved({"1.csv": "user,item\na,x\nuser,item\nb,x\n"}))
+    assert triples(found) == [("a", "x", 1), ("b", "x", 1)] and "1 repeated header" in repr(found)
+    with pytest.raises(BenchError, match="line 4: 'good'"):
+        load(saved({"1.csv": f"{HEADER}a,x,1\n{HEADER}b,x,good\n"}))
+
+
 def test_a_negative_rating_is_no_return():
     with pytest.raises(BenchError, match="--min-rating 0"):
         load(saved({"1.csv": HEADER + "a,x,-1\na,y,2\n"}), implicit=True)

@@ -15,6 +15,9 @@ from bench.data.readers.typed import WHOLE_FLOAT
 
 _BLANKS = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", ".", "\\n", "–", "—"]
 _NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
+_MARKS = {",": "comma", ".": "point"}
+# Accounts write a return as (2) or 2-, and a thousand as 1 000 or 1'000.
+_COUNT_SPELLINGS = ((r"^\(([\d., ]+)\)$|^([\d., ]+)-$", r"-\1\2"), ("[ \u00a0\u202f'’](\\d{3})\\b", r"\1"))
 _USUAL_CODES = (99, -99, 999, -999, 9999, -9999, 99999, -99999, -9, -1)
 _LARGEST_RATING = 1e12  # squares and float32 tables must stay finite
 
@@ -122,17 +125,20 @@ class Ids:
 class Values:
     """Reads ratings, with NaN for a missing one, and refuses what cannot be a rating."""
 
-    def __init__(self, options: ReadOptions):
-        self.options = options
+    def __init__(self, options: ReadOptions, are_counts: bool = False):
+        self.options, self.are_counts = options, are_counts
         words = [word for word in options.missing or () if word.lower() != "none"]
         self.blanks = pa.array([*_BLANKS, *(word.lower() for word in words)])
         self.codes = [code for code in map(number_in, words) if code is not None]
         self.suspects: dict[float, str] = {}  # where each usual missing-value code first stands
-        self.first_zero = self.comma_doubt = ""
-        self.comma_is_decimal = options.scale is not None
+        self.first_zero = ""
+        self.unclear_marks = "" if options.scale else ",." if are_counts else ","  # no rating is in the thousands
+        self.doubts: dict[str, str] = {}  # where each mark first may mean either
 
     def read(self, column: pa.Array, place: Place) -> np.ndarray:
         cells, index = distinct(column)
+        if pa.types.is_floating(cells.type):
+            self.unclear_marks = self.unclear_marks.replace(".", "")
         if pa.types.is_float32(cells.type) or not is_numeric(cells):  # by way of text, float32 0.1 stays 0.1
             numbers = self._parse(cells.cast(pa.string()).fill_null(""), index, place)
         else:
@@ -152,6 +158,8 @@ class Values:
         return numbers[index]
 
     def _parse(self, cells: pa.Array, index: np.ndarray, place: Place) -> np.ndarray:
+        for spelling, usual in _COUNT_SPELLINGS if self.are_counts else ():
+            cells = pc.replace_substring_regex(cells, spelling, usual)
         plain = pc.replace_substring(pc.replace_substring(cells, ",", "."), "−", "-")
         is_number = pc.match_substring_regex(plain, _NUMBER)
         is_known = pc.or_(is_number, pc.is_in(pc.utf8_lower(cells), self.blanks)).to_numpy(zero_copy_only=False)
@@ -159,20 +167,30 @@ class Values:
             row = first_row(~is_known, index)
             value = one_line(cells[index[row]].as_py(), 40)
             raise CellError(f"{place(row)}: {value!r} is not a rating; {_advice(value)}")
-        if not self.comma_is_decimal and (commas := pc.sum(pc.match_substring(cells, ",")).as_py()):
-            grouped = pc.match_substring_regex(cells, r"^-?[1-9]\d{0,2},\d{3}$").to_numpy(zero_copy_only=False)
-            self.comma_is_decimal = commas > grouped.sum()
-            row = first_row(grouped, index)
-            self.comma_doubt = self.comma_doubt or f"{place(row)}: {cells[index[row]].as_py()!r}"
+        for mark in self.unclear_marks:
+            self._weigh(mark, cells, index, place)
         return pc.if_else(is_number, plain, None).cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+    def _weigh(self, mark: str, cells: pa.Array, index: np.ndarray, place: Place) -> None:
+        """1,200 is in doubt until a cell such as 4,5 shows that the mark is decimal."""
+        marked = pc.sum(pc.match_substring_regex(cells, rf"\d\{mark}|\{mark}\d")).as_py()
+        if not marked:
+            return
+        grouped = pc.match_substring_regex(cells, rf"^-?[1-9]\d{{0,2}}\{mark}\d{{3}}$").to_numpy(zero_copy_only=False)
+        if marked > grouped.sum():
+            self.unclear_marks = self.unclear_marks.replace(mark, "")
+        else:
+            row = first_row(grouped, index)
+            self.doubts.setdefault(mark, f"{place(row)}: {cells[index[row]].as_py()!r}")
 
     def check_whole(self, values: np.ndarray) -> None:
         """Refuse what only the whole column shows to be ambiguous."""
-        if self.comma_doubt and not self.comma_is_decimal:
-            raise BenchError(
-                f"{self.comma_doubt} may have a decimal or a thousands comma; "
-                "--scale makes it decimal, or else save the numbers without commas"
-            )
+        for mark, doubt in self.doubts.items():
+            if mark in self.unclear_marks:
+                raise BenchError(
+                    f"{doubt} may have a decimal or a thousands {_MARKS[mark]}; "
+                    "--scale makes it decimal, or else save the numbers without thousands marks"
+                )
         if self.first_zero and _zeros_stand_apart(values):
             raise BenchError(
                 f"{self.first_zero}: 0 looks like a code for 'not rated', as {np.mean(values == 0):.0%} of the values "

@@ -13,6 +13,8 @@ from bench.data.readers.typed import as_text
 
 def text_columns(table: Table, names: Sequence[str] = (), ids: Container[str] = ()) -> pd.DataFrame:
     """Trimmed. It has no header if `names` are given, or if its first cell is one of the `ids`."""
+    if len(table.head) <= table.has_header:
+        raise BenchError(f"{table.whole_name} has no rows")
     head = Head(table)
     has_header = not names and (table.has_header or head.first.cells[0] not in ids)
     if not has_header:
@@ -29,7 +31,7 @@ def text_columns(table: Table, names: Sequence[str] = (), ids: Container[str] = 
         for batch in table.body(layout.first_line, layout.width, layout.columns)
     ]
     if not parts:
-        raise BenchError(f"{table.name} has no rows")
+        raise BenchError(f"{table.whole_name} has no rows")
     cells = pd.concat(parts, ignore_index=True)
     return cells.drop(columns=[name for name in cells if name.startswith("column ") and not cells[name].any()])
 

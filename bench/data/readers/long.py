@@ -6,6 +6,7 @@ from itertools import chain, pairwise
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from bench.core.errors import BenchError, counted, one_line
 from bench.core.ratings import Origin
@@ -47,16 +48,18 @@ class _Collected:
 
     def __init__(self, table: Table, layout: Layout, options: ReadOptions):
         self.table, self.roles = table, layout.roles
+        self.id_names = [layout.header[column] for column in layout.columns[:2]] if layout.header else []
         self.users, self.items = Ids(), Ids()
-        self.reader = Values(options)
         self.values: list[np.ndarray] = []
         self.times = Times(options.dates)
         self.set_aside: Counter[str] = Counter()
         self.is_log = bool(options.implicit) or "rating" not in self.roles
         value_name = layout.header[layout.columns[2]] if layout.header and "rating" in self.roles else ""
+        self.reader = Values(options, are_counts=is_weight(value_name))
         self.has_returns = self.is_log and is_weight(value_name)  # a rating below 0 is no return
 
     def add(self, batch: Batch) -> None:
+        batch = self._without_headers(batch)
         cells, place = dict(zip(self.roles, batch.columns, strict=True)), self.table.places(batch)
         users, items = self.users.read(cells["user"]), self.items.read(cells["item"])
         is_empty_row = users.is_empty & items.is_empty
@@ -78,6 +81,20 @@ class _Collected:
         self.values.append(values[kept])
         if "timestamp" in cells and kept.any():
             self.times.add(cells["timestamp"].filter(kept), self.table.places(batch, np.flatnonzero(kept)))
+
+    def _without_headers(self, batch: Batch) -> Batch:
+        """Files that were joined with cat have a header each."""
+        ids = batch.columns[:2]
+        if not (self.id_names and all(self.id_names) and all(pa.types.is_string(column.type) for column in ids)):
+            return batch
+        is_header = pc.and_(*map(pc.equal, ids, self.id_names)).fill_null(False)
+        if not is_header.true_count:
+            return batch
+        self.set_aside["repeated header(s)"] += is_header.true_count
+        rows = np.flatnonzero(pc.invert(is_header))
+        return Batch(
+            [column.take(rows) for column in batch.columns], lambda row: batch.line(int(rows[row])), batch.part
+        )
 
     def _without(self, unwanted: np.ndarray, kept: np.ndarray, noun: str) -> np.ndarray:
         self.set_aside[noun] += int((unwanted & kept).sum())

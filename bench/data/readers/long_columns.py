@@ -22,6 +22,8 @@ def guessed_columns(head: Head, is_surely_long: bool, implicit: bool) -> Layout:
 def _by_names(head: Head, implicit: bool) -> Layout:
     found = {role: column for role in ROLES if (column := _column_named_for(role, head)) is not None}
     weights = [column for column in head.used if is_weight(head.names[column])]
+    if len(weights) > 1:  # beside a quantity, an amount is money
+        weights = [column for column in weights if head.names[column].lower() != "amount"] or weights
     if weights and "rating" not in found:
         if not implicit:
             raise BenchError(
