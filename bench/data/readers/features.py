@@ -52,7 +52,8 @@ def read_features(
         )
     rows = cells.set_index(key).reindex(labels, fill_value="")
     leaks = [name for name in rows if _is_from_ratings(name)]
-    columns, unread = {}, []
+    columns: dict[str, pd.Series] = {}
+    unread = []
     for header in rows.columns.drop(leaks):
         name, declared = _name_and_type(header, taken=[*rows.columns, *columns])
         texts = rows[header].str.split().str.join("|") if declared == "token_seq" else rows[header]

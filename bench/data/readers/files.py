@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
 
@@ -104,7 +104,7 @@ class Entry(NamedTuple):
 
 
 def _entry(file: Path) -> Entry:
-    return Entry(file.stat().st_size if file.exists() else 0, partial(file.open, "rb"))
+    return Entry(file.stat().st_size if file.exists() else 0, lambda: file.open("rb"))
 
 
 def table_of_entries(
