@@ -50,7 +50,9 @@ def pin(
     suite: Suite = _SUITE,
     baseline: Baseline = _BASELINE,
     select: Select = None,
-    accept: Annotated[bool, flag("Replace the baseline even with worse figures.", None, "--accept")] = False,
+    accept: Annotated[
+        bool, flag("Replace the baseline even with worse figures, or on a busy machine.", None, "--accept")
+    ] = False,
 ) -> None:
     """Measure the suite, and keep its times and scores as the baseline."""
     from bench.experiment import perf as regression

@@ -18,9 +18,10 @@ from typing import Any
 
 import msgspec
 
-from bench.core.errors import BenchError, one_line
+from bench.core.errors import BenchError, counted, one_line
 from bench.core.machine import RESTING_BLAS, hardware
 from bench.core.storage import atomic, missing_path
+from bench.experiment import load_probe
 from bench.metrics.metric import Metric, metric_named, metrics
 from bench.results import tolerances
 from bench.toolkit.threads import thread_limit
@@ -28,6 +29,7 @@ from bench.toolkit.threads import thread_limit
 # A whole process can be lucky or unlucky. So the baseline is a typical process, and a slowdown has to
 # show in several before it counts.
 _PIN_PROCESSES, _SECOND_LOOKS = 3, 4
+_CALM_LOOKS = 2  # how many of a benchmark's processes must have had the cores to themselves
 
 
 class SuiteFailed(Exception):
@@ -40,6 +42,7 @@ class Figures:
     rmse: float | None = None
     rmse_by_seed: list[float] = field(default_factory=list)
     others: dict[str, list[float | None]] = field(default_factory=dict)  # each seed's score by any other metric
+    busy: bool = False  # other work was taking the cores, so that `seconds` may be far too high
 
     @classmethod
     def of(cls, benchmark: dict[str, Any]) -> "Figures":
@@ -48,7 +51,8 @@ class Figures:
         others = {
             name: info.get(f"{name}_by_seed", [info[name]]) for name in metrics() if name in info and name != "rmse"
         }
-        return cls(benchmark["stats"]["min"], info.get("rmse"), info.get("rmse_by_seed", []), others)
+        busy = info.get(load_probe.BUSY, False)
+        return cls(benchmark["stats"]["min"], info.get("rmse"), info.get("rmse_by_seed", []), others, busy)
 
     def scores(self, metric: str) -> list[float]:
         errors: list[float | None] = [*self.rmse_by_seed] or [self.rmse]
@@ -63,6 +67,9 @@ class Gate:
     time_tolerance: float | None = tolerances.TIME
     score_tolerance: float = tolerances.RMSE
     metric: str | None = None
+
+    def is_slower(self, old: Figures, new: Figures) -> bool:
+        return self.time_tolerance is not None and new.seconds > old.seconds * (1 + self.time_tolerance)
 
     def metric_for(self, pinned: Figures) -> Metric | None:
         names = [metric_named(self.metric).name] if self.metric else []
@@ -103,7 +110,7 @@ class Suite:
         with tempfile.TemporaryDirectory() as scratch:
             report = Path(scratch) / "benchmarks.json"
             flags = ["-q", f"--rootdir={self.root}", "--benchmark-quiet", f"--benchmark-json={report}"]
-            command = [sys.executable, "-m", "pytest", *flags, *targets]
+            command = [sys.executable, "-m", "pytest", "-p", load_probe.__name__, *flags, *targets]
             status = subprocess.run(command, stdout=2, env={**os.environ, **RESTING_BLAS}).returncode
             measured = json.loads(report.read_text() or "{}").get("benchmarks") if report.exists() else None
         if status == 1:
@@ -120,15 +127,20 @@ def pin(suite: Suite, baseline: Path, accept: bool = False) -> str:
     if pinned.machine != _machine() and not accept:
         raise BenchError(f"{baseline} is from other hardware or threads; --accept replaces it")
     old = pinned.figures if pinned.machine == _machine() else {}
-    runs = [suite.measure() for _ in range(_PIN_PROCESSES)]
-    new = {name: replace(runs[0][name], seconds=median(run[name].seconds for run in runs)) for name in runs[0]}
-    if not accept and (faults := _regressions(suite, old, new, Gate())):
-        raise SuiteFailed("\n".join([*faults, "The baseline is unchanged; --accept pins these figures all the same."]))
+    new = _typical_figures(suite)
+    if not accept:
+        unchanged = "The baseline is unchanged; --accept pins these figures all the same."
+        if faults := _regressions(suite, old, new, Gate()):
+            raise SuiteFailed("\n".join([*faults, unchanged]))
+        unproven = {name for name in new if name in old and Gate().is_slower(old[name], new[name])}
+        if disturbed := [name for name in new if new[name].busy or name in unproven]:
+            raise BenchError(f"{_cannot_judge(disturbed, 'is')}. {unchanged}")
     kept = old | new if suite.select else new
     baseline.parent.mkdir(parents=True, exist_ok=True)
     with atomic(baseline) as partial:
         partial.write_bytes(msgspec.json.format(msgspec.json.encode(_Baseline(_machine(), kept)), indent=1))
-    return f"Pinned {len(new)} benchmarks in {baseline}."
+    caveat = " The machine was busy, so only their scores can be checked." if any(f.busy for f in new.values()) else ""
+    return f"Pinned {counted(len(new), 'benchmark(s)')} in {baseline}.{caveat}"
 
 
 def check(suite: Suite, baseline: Path, gate: Gate) -> str:
@@ -148,10 +160,41 @@ def check(suite: Suite, baseline: Path, gate: Gate) -> str:
         faults += [f"{name}: pinned, but not timed" for name in old if name not in new]
     if faults:
         raise SuiteFailed("\n".join(faults))
-    if unpinned := sorted(new.keys() - old.keys()):
-        raise BenchError(f"{len(unpinned)} benchmarks have no baseline, first {unpinned[0]}; run: bench perf pin")
+    judged = [name for name in new if name in old]
+    if gate.time_tolerance is not None:
+        if disturbed := [name for name in judged if old[name].busy]:
+            raise BenchError(f"{_cannot_judge(disturbed, 'was')} at the pin; pin again, or say --accuracy-only")
+        if disturbed := [name for name in judged if gate.is_slower(old[name], new[name])]:
+            raise BenchError(f"{_cannot_judge(disturbed, 'is')}; check again later, or say --accuracy-only")
     times = "time not judged" if gate.time_tolerance is None else f"time within {gate.time_tolerance:.0%}"
-    return f"No regression in {len(new)} benchmarks ({times}, scores within {gate.score_tolerance:.2%})."
+    lines = [f"{name}: new, with no baseline yet" for name in new if name not in old]
+    limits = f"{times}, scores within {gate.score_tolerance:.2%}"
+    return "\n".join([*lines, f"No regression in {counted(len(judged), 'benchmark(s)')} ({limits})."])
+
+
+def _cannot_judge(names: list[str], tense: str) -> str:
+    which = names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1} more"
+    return f"cannot judge the time of {which}: CPU time shows that the machine {tense} busy"
+
+
+def _typical_figures(suite: Suite) -> dict[str, Figures]:
+    """Each time is the median of the processes that were not disturbed."""
+    runs = [suite.measure() for _ in range(_PIN_PROCESSES)]
+
+    def calm_times(name: str) -> list[float]:
+        return [run[name].seconds for run in runs if name in run and not run[name].busy]
+
+    def disturbed() -> list[str]:
+        return [name for name in runs[0] if len(calm_times(name)) < _CALM_LOOKS]
+
+    for _ in range(_SECOND_LOOKS):
+        if names := disturbed():
+            runs.append(suite.measure(names))
+    busy = set(disturbed())
+    return {
+        name: replace(first, seconds=median(calm_times(name) or [first.seconds]), busy=name in busy)
+        for name, first in runs[0].items()
+    }
 
 
 def _machine() -> dict[str, Any]:
@@ -168,18 +211,20 @@ def _read(baseline: Path) -> _Baseline:
 
 
 def _regressions(suite: Suite, old: dict[str, Figures], new: dict[str, Figures], gate: Gate) -> list[str]:
-    """The times of `new` are lowered by any second looks."""
+    """The times of `new` are lowered by any second looks. One that stays high may be the machine's fault."""
     names = [name for name in new if name in old]
 
     def slower() -> list[str]:
-        most = math.inf if gate.time_tolerance is None else 1 + gate.time_tolerance
-        return [name for name in names if new[name].seconds > old[name].seconds * most]
+        return [name for name in names if gate.is_slower(old[name], new[name])]
 
+    calm_looks = {name: int(not new[name].busy) for name in names}
     for _ in range(_SECOND_LOOKS):
         if suspects := slower():
             for name, again in suite.measure(suspects).items():
                 new[name].seconds = min(new[name].seconds, again.seconds)
-    faults = [f"{name}: time {new[name].seconds / old[name].seconds - 1:+.0%}" for name in slower()]
+                calm_looks[name] += not again.busy
+    proven = [name for name in slower() if calm_looks[name] >= _CALM_LOOKS]
+    faults = [f"{name}: time {new[name].seconds / old[name].seconds - 1:+.0%}" for name in proven]
     for name in names:
         if fault := _loss_in_score(old[name], new[name], gate):
             faults.append(f"{name}: {fault}")
