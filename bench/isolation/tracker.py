@@ -32,6 +32,8 @@ _TRANSPARENT = set(
     "numpy scipy pandas numba llvmlite sklearn surprise implicit psutil msgspec yaml sqlalchemy greenlet "
     "markupsafe charset_normalizer bottleneck numexpr lz4 coverage".split()
 )
+# Their parts, and Python's own, that do open files.
+_COMPILED_READERS = {"_fmm_core": "scipy.io.mmread", "_dbm": "dbm", "_gdbm": "dbm", "_tkinter": "tkinter"}
 _ARROW_FOR_PANDAS = ("pyarrow.lib", "pyarrow._compute")  # pandas loads these whatever it is used for
 # These look through the whole environment and the system's files, for settings and caches of their own.
 _HOUSEKEEPERS = set("numba llvmlite threadpoolctl psutil platform tqdm tempfile importlib linecache".split())
@@ -127,7 +129,7 @@ class Tracker:
         if flags & (os.O_TRUNC | os.O_EXCL):
             if name := self._name_of(path):
                 self.created.add(name)
-        elif not flags & os.O_WRONLY and _asker() not in _HOUSEKEEPERS - {"importlib"}:
+        elif not flags & os.O_WRONLY and _asker() not in _HOUSEKEEPERS - {"importlib", "linecache"}:
             self._note_file(path)
 
     def _note_file(self, path: Any) -> None:
@@ -182,6 +184,8 @@ class Tracker:
         if "pyarrow" in sys.modules and any(path.is_file() and b"pyarrow" in path.read_bytes() for path in own_code):
             packages.append("pyarrow")
         unknown = sorted(set(packages) - _TRANSPARENT - sys.stdlib_module_names)
+        loaded = {module.__name__.rpartition(".")[2] for module, _ in _loaded_modules()}
+        unknown += [reader for part, reader in _COMPILED_READERS.items() if part in loaded]
         return f"uses {unknown[0]}, which can read files unseen" if unknown else ""
 
 

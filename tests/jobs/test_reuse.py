@@ -4,7 +4,11 @@ import os
 import shutil
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
+import scipy.io
+import scipy.sparse
 from support import make_ratings, notes, plugin, reused, run, write
 
 from bench.jobs import executor
@@ -54,6 +58,34 @@ def test_a_job_runs_again_when_anything_that_it_read_has_changed(ratings, monkey
         assert set(notes(run(readers, data=ratings)).values()) == {f"x={version}"}
         monkeypatch.setenv("UNREAD", str(version))
         assert set(notes(run(readers, data=ratings)).values()) == {f"x={version}; reused"}
+
+
+SIDE_FILES = {
+    "mmread": "__import__('scipy.io').io.mmread('x.mtx')[0, 0]",
+    "loadmat": "__import__('scipy.io').io.loadmat('x.mat')['x'][0, 0]",
+    "load-npz": "__import__('scipy.sparse').sparse.load_npz('x.npz').sum()",
+    "fromfile": "np.fromfile('x.bin')[0]",
+    "memmap": "np.memmap('x.bin', float, 'r')[0]",
+    "parquet": "__import__('pandas').read_parquet('x.parquet').iloc[0, 0]",
+    "feather": "__import__('pandas').read_feather('x.feather').iloc[0, 0]",
+    "arrow-map": "np.frombuffer(__import__('pyarrow').memory_map('x.bin').read())[0]",
+    "linecache": "__import__('linecache').getline('x.txt', 1)",
+}
+
+
+@pytest.mark.slow
+def test_an_edited_side_file_is_read_again_whatever_reads_it(ratings):
+    readers = [plugin(name, fit=f"self.record(x=int({read}))", folder="plugins") for name, read in SIDE_FILES.items()]
+    for version in (1, 2):
+        matrix = np.full((1, 1), float(version))
+        scipy.io.mmwrite("x.mtx", matrix)
+        scipy.io.savemat("x.mat", {"x": matrix})
+        scipy.sparse.save_npz("x.npz", scipy.sparse.csr_array(matrix))
+        matrix.tofile("x.bin")
+        pd.DataFrame(matrix, columns=["x"]).to_parquet("x.parquet")
+        pd.DataFrame(matrix, columns=["x"]).to_feather("x.feather")
+        write("x.txt", f"{version}")
+        assert notes(run(readers, data=ratings)) == dict.fromkeys(SIDE_FILES, f"x={version}")
 
 
 @pytest.mark.skipif(os.name != "posix", reason="runs cat")
