@@ -31,6 +31,7 @@ class Entry:
     parameters: dict[str, Parameter] = field(default_factory=dict)
     traits: Traits = Traits()
     error: str = ""
+    wanted_name: str = ""  # of one that was refused
 
     def spec(self) -> Spec:
         """The algorithm with its defaults."""
@@ -39,7 +40,8 @@ class Entry:
     def refused(self, owner: str) -> "Entry":
         """A plug-in must not stand in for another algorithm unnoticed."""
         clash = f"the name {self.name} is taken by {owner}; rename the class"
-        return replace(self, name=f"{self.name} ({Path(self.source.location).name})", error=self.error or clash)
+        name = f"{self.name} ({Path(self.source.location).name})"
+        return replace(self, name=name, error=self.error or clash, wanted_name=self.name)
 
 
 @dataclass
@@ -68,6 +70,15 @@ class Catalog:
 
     def find(self, name: str) -> Entry | None:
         return self.built_in.get(name) or self.entries.get(name)
+
+    def rival_for(self, name: str) -> Entry | None:
+        """A plug-in that goes by this name too. For a built-in's, only the files that seem to have it are run."""
+        if name in self.built_in:
+            suspects = [source for source in _plug_in_files() if _seems_to_define(source, name)]
+            entries = [entry for source in suspects for entry in self.inspect(source)]
+        else:
+            entries = list(self.entries.values())
+        return next((entry for entry in entries if entry.wanted_name == name), None)
 
     def inspect(self, source: Source) -> list[Entry]:
         """The algorithms of a source. Any that poses as a built-in or as a library's is refused."""
@@ -104,11 +115,22 @@ def source_of_file(path: Path) -> Source:
 def _plug_in_sources() -> list[Source]:
     from importlib.metadata import entry_points
 
+    installed = [ModuleSource(point.value) for point in entry_points(group=ALGORITHM_ENTRY_POINTS)]
+    return [*_plug_in_files(), *installed]
+
+
+def _plug_in_files() -> list[FileSource]:
     folders = dict.fromkeys((shipped("algorithms"), Path("algorithms").resolve()))
     paths = [path for folder in folders for path in sorted(folder.glob("*.py")) if path.is_file()]
     files = [source_of_file(path) for path in paths if not path.name.startswith(("_", ".", "test_", "conftest"))]
-    installed = [ModuleSource(point.value) for point in entry_points(group=ALGORITHM_ENTRY_POINTS)]
-    return [*(source for source in files if isinstance(source, FileSource)), *installed]
+    return [source for source in files if isinstance(source, FileSource)]
+
+
+def _seems_to_define(source: FileSource, name: str) -> bool:
+    """Whether it has a class such as `EnergySVD`, or a line such as `name = "energy-svd"`."""
+    spelling = name.replace("-", "[-_]?")
+    pattern = rf"""\bclass\s+{spelling}\b|\bname\b.*=\s*["']{spelling}["']"""
+    return bool(re.search(pattern.encode(), source.files.texts[source.files.main], re.IGNORECASE))
 
 
 def _entries_of(sources: list[Source]) -> list[Entry]:

@@ -98,6 +98,9 @@ def _entries(catalog: Catalog, name: str) -> list[Entry]:
             raise BenchError(entry.error)
         return [entry]
     if found := catalog.find(name):
+        if rival := catalog.rival_for(name):
+            owner = "a built-in" if found.source.is_built_in else found.source.location
+            raise BenchError(f"{name} names both {owner} and the class in {rival.source.location}; rename that class")
         return [found]
     names = list(catalog.entries)
     if dot or not name.islower():

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from support import cli, plugin, rows, run
+from support import ROOT, cli, plugin, rows, run, write
 
 from bench.algorithms.svd import EnergySVD
 from bench.core.algorithm import name_of
@@ -40,6 +40,29 @@ def test_all_finds_folders_and_entry_points_and_survives_broken_ones(ratings, mo
     table = rows(run(data=ratings, exclude="user-knn,bayes-mf"))
     assert table.loc[["local", "packaged", "als"], "status"].tolist() == ["ok"] * 3 and "user-knn" not in table.index
     assert "broken.py, line 4" in table.loc["broken", "note"] and "is taken" in table.loc["als (als.py)", "note"]
+
+
+@pytest.mark.parametrize(
+    ("original", "copy", "typed"),
+    [("als", "als", "als"), ("als", "mine", "als:rank=2+baseline"), ("svd", "svd", "energy-svd")],
+)
+def test_an_edited_copy_of_a_built_in_never_runs_as_the_built_in(original, copy, typed, csv):
+    write(f"algorithms/{copy}.py", (ROOT / f"algorithms/{original}.py").read_text() + "EDITED = True\n")
+    done = cli("run", typed, "--data", csv)
+    assert done.status == 2 and f"{copy}.py; rename that class" in done.err
+
+
+def test_two_plug_ins_of_one_name_are_refused_when_it_is_typed(csv):
+    write("algorithms/second.py", Path(plugin("twin", folder="algorithms")).read_text())
+    done = cli("run", "twin", "--data", csv)
+    assert done.status == 2 and "twin.py" in done.err and "second.py" in done.err
+
+
+def test_a_built_in_runs_beside_an_exact_copy_and_a_namesake_that_is_no_algorithm(ratings):
+    write("algorithms/als.py", (ROOT / "algorithms/als.py").read_text())
+    plugin("helped", top="class ALS: pass", folder="algorithms")
+    plugin("unrelated", top="open('imported', 'w')", folder="algorithms")
+    assert run("als:rank=2", data=ratings, seeds=1).ok and not Path("imported").exists()
 
 
 @pytest.mark.slow
