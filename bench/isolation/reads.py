@@ -36,6 +36,7 @@ class Reads:
     variables: dict[str, str] = field(default_factory=dict)
     imports: dict[str, str] = field(default_factory=dict)
     untracked: str = ""  # what it did that cannot be followed
+    worker: str = ""  # on a cluster, the fingerprint of the one that ran it
 
     def still_hold(self, surroundings: Surroundings) -> bool:
         """Whether a call that started now would read the same."""

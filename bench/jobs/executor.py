@@ -18,8 +18,11 @@ _RUNTIME_VARIABLES = ("NUMBA_", "OPENBLAS_", "MKL_", "OMP_", "NPY_", "LD_", "DYL
 
 
 class Executor(Protocol):
-    slots: int  # how many jobs it takes at a time
     fingerprint: str  # changes with anything there that may change a result or its timing
+
+    @property
+    def slots(self) -> int:
+        """How many jobs it takes at a time."""
 
     def submit(self, job: Job, inputs: Inputs) -> "Future[Outcome]": ...
 

@@ -1,41 +1,114 @@
-"""A real Dask scheduler and two worker processes, all on loopback."""
+"""A real Dask scheduler and its worker processes, all on loopback."""
 
-import json
+import os
+import shutil
 import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pandas as pd
 import psutil
 import pytest
-from support import ROOT, make_ratings, notes, plugin, run
+from support import ROOT, make_ratings, notes, plugin, run, wait_for
+
+from bench import BenchError
 
 distributed = pytest.importorskip("distributed")
 
 
-@pytest.fixture
-def cluster(tmp_path_factory):
-    home = tmp_path_factory.mktemp("cluster")
+class Loopback:
+    def __init__(self, home):
+        self.home, self.processes = home, []
 
-    def launch(role, *arguments):
+    def launch(self, role, *arguments, **variables):
         command = [sys.executable, "-m", f"distributed.cli.dask_{role}", "--host", "127.0.0.1", "--no-dashboard"]
         command += ["--dashboard-address", "127.0.0.1:0", "--scheduler-file", "scheduler.json", *arguments]
-        return subprocess.Popen(command, cwd=home, stderr=subprocess.DEVNULL)
+        process = subprocess.Popen(command, cwd=self.home, stderr=subprocess.DEVNULL, env=os.environ | variables)
+        self.processes.append(process)
+        return process
 
-    processes = [
-        launch("scheduler", "--port", "0"),
-        *(launch("worker", "--no-nanny", "--nthreads", "1", "--memory-limit", "0") for _ in range(2)),
-    ]
+    def add_worker(self, name, source=ROOT):
+        """Its jobs find the name in their environment."""
+        flags = "--no-nanny", "--nthreads", "1", "--memory-limit", "0"
+        before = len(self.client.nthreads())
+        process = self.launch("worker", *flags, WORKER=name, PYTHONPATH=str(source))
+        self.client.wait_for_workers(before + 1, timeout=60)
+        return process
+
+
+@pytest.fixture
+def loopback(tmp_path_factory):
+    dask = Loopback(tmp_path_factory.mktemp("cluster"))
     try:
-        with distributed.Client(scheduler_file=str(home / "scheduler.json"), timeout=60) as client:
-            client.wait_for_workers(2, timeout=60)
-        yield json.loads((home / "scheduler.json").read_text())["address"], processes[1:]
+        dask.launch("scheduler", "--port", "0")
+        scheduler_file = str(dask.home / "scheduler.json")
+        with distributed.Client(scheduler_file=scheduler_file, timeout=60, set_as_default=False) as dask.client:
+            dask.address = dask.client.scheduler.address
+            yield dask
     finally:
-        for process in processes:
+        for process in dask.processes:
             process.kill()
             process.wait()
+
+
+@pytest.fixture
+def cluster(loopback):
+    return loopback.address, [loopback.add_worker(name) for name in ("first", "second")]
+
+
+def copy_of_bench(added=""):
+    for folder in ("bench", "algorithms"):
+        shutil.copytree(ROOT / folder, Path("copy") / folder)
+    with Path("copy/bench/jobs/job.py").open("a") as source:
+        source.write(added)
+    return Path("copy").resolve()
+
+
+def gated_plugins(count):
+    """Each says which worker has it, and then waits for the file `go`."""
+    here = Path.cwd()
+    fit = (
+        f"name = os.environ['WORKER']; self.record(on=name); open(os.path.join({str(here)!r}, name), 'w'); "
+        f"any(time.sleep(0.02) for _ in iter(lambda: os.path.exists({str(here / 'go')!r}), True))"
+    )
+    return [plugin(f"gated{number}", fit=fit) for number in range(count)]
+
+
+@pytest.mark.slow
+def test_a_late_worker_is_used_unless_its_source_differs(loopback, ratings, capsys):
+    loopback.add_worker("first")
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(run, gated_plugins(8), data=ratings, cluster=loopback.address, seeds=1)
+        try:
+            wait_for(Path("first").exists)
+            loopback.add_worker("other", copy_of_bench(added="EDITED = True\n"))
+            loopback.add_worker("late")
+            wait_for(Path("late").exists)
+        finally:
+            Path("go").touch()
+    assert set(notes(running.result()).values()) == {"on=first", "on=late"}
+    assert capsys.readouterr().err.count("is refused: its copy of bench differs") == 1
+
+
+@pytest.mark.slow
+def test_a_worker_whose_source_is_edited_during_a_run_hands_over(loopback, ratings):
+    loopback.add_worker("first", copy_of_bench())
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(run, gated_plugins(3), data=ratings, cluster=loopback.address, seeds=1)
+        try:
+            wait_for(Path("first").exists)
+            Path("copy/bench/added.py").write_text("")
+        finally:
+            Path("go").touch()
+        late = loopback.add_worker("late")
+    assert notes(running.result()) == {"gated0": "on=first", "gated1": "on=late", "gated2": "on=late"}
+    late.kill()
+    wait_for(lambda: len(loopback.client.nthreads()) == 1)
+    with pytest.raises(BenchError, match="needs workers with the same bench"):
+        run("baseline", data=ratings, cluster=loopback.address)
 
 
 @pytest.mark.slow
