@@ -38,6 +38,10 @@ class Algorithm(ABC):
     #: Whether the seed changes nothing, so that no other seed need be tried. A subclass must say so anew.
     #: `fit` may also set it, for that fit alone.
     deterministic: bool = False
+    #: Parameters' values with which its `predict` gives no ratings, so that a row that sets one only ranks.
+    ranks_only_with: ClassVar[Mapping[str, Sequence[Any]]] = {}
+    #: The threads that a fit really had, where a library cannot follow `--threads`. The timing table shows it.
+    threads_used: int | None = None
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)

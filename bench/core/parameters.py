@@ -54,14 +54,27 @@ class Parameter:
         """The value of text typed on the command line."""
         types, choices, _ = self.allowed
         value = _TYPED_CONSTANTS.get(text.lower(), text)
-        if text in choices or (str in types and value not in choices):
+        if text in choices:
             return text
+        if str in types and value not in choices:
+            return self._number_or_text(text, value)
         if Path in types and value not in choices:
             return Path(text).expanduser()
-        if isinstance(value, str):
-            with suppress(ValueError, SyntaxError):
-                value = ast.literal_eval(text)
-        return self.check(value)
+        return self.check(_literal(value))
+
+    def _number_or_text(self, text: str, value: Any) -> Any:
+        """Where both will do, as in `gamma: float | str`, it is text only if it is nothing else."""
+        value, types = _literal(value), self.allowed.types
+        if type(value) is not str and (type(value) in types or (type(value) is int and float in types)):
+            return self.check(value)
+        return text
+
+    def text_of(self, value: Any) -> str:
+        """What to type for exactly this value. `as_typed` rounds, and shows 1.0 as 1."""
+        with suppress(BenchError):
+            if repr(self.parse(as_typed(value))) != repr(value) == repr(self.parse(repr(value))):
+                return repr(value)
+        return as_typed(value)
 
     def check(self, value: Any) -> Any:
         """The value as its declared type."""
@@ -92,6 +105,14 @@ class Parameter:
             span = f"at least {bounds.low:g}" if math.isinf(bounds.high) else f"{bounds.low:g} to {bounds.high:,.10g}"
             raise BenchError(f"{self.name} must be {span}, not {value}")
         return value
+
+
+def _literal(value: Any) -> Any:
+    """Text as the Python value that it spells, if any."""
+    if isinstance(value, str):
+        with suppress(ValueError, SyntaxError):
+            return ast.literal_eval(value)
+    return value
 
 
 def as_typed(value: Any) -> str:

@@ -29,6 +29,9 @@ _THREAD_VARIABLES = (
     "OPENBLAS_NUM_THREADS",
     "MKL_NUM_THREADS",
     "NUMBA_NUM_THREADS",
+    "LOKY_MAX_CPU_COUNT",  # joblib's n_jobs=-1
+    "LK_NUM_THREADS",  # LensKit's own pool, and its PyTorch's
+    "LK_NUM_BACKEND_THREADS",
 )
 
 

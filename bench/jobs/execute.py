@@ -127,6 +127,7 @@ class _Execution:
         model = spec.build(seed)
         outcome.parameters = {name: as_typed(value) for name, value in settings_of(model).items()}
         attempt = fit_and_ask(model, self.inputs, self.asking, seed)
+        outcome.threads = model.threads_used
         outcome.peak_mb = peak_bytes() / 2**20
         outcome.recorded = attempt.recorded
         outcome.deterministic = vars(model).get("deterministic", spec.traits.deterministic) is True

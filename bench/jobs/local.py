@@ -46,7 +46,7 @@ def run_job(
     if (outcome.peak_mb or 0) * 2**20 > memory:  # a peak that fell between two of the supervisor's looks
         outcome = Outcome("failed", f"passed the memory limit of {format_bytes(memory)}")
     outcome.output = isolator.printed()
-    outcome.threads = isolator.threads
+    outcome.threads = outcome.threads or isolator.threads
     outcome.shared_cores = sharers > 1
     outcome.host = platform.node()
     outcome.hardware = hardware()

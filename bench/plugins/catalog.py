@@ -2,9 +2,11 @@
 
 import inspect
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from bench.algorithms import BUILT_IN
 from bench.core.algorithm import Traits
@@ -31,11 +33,15 @@ class Entry:
     parameters: dict[str, Parameter] = field(default_factory=dict)
     traits: Traits = Traits()
     error: str = ""
+    ranks_only_with: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     wanted_name: str = ""  # of one that was refused
 
-    def spec(self) -> Spec:
-        """The algorithm with its defaults."""
-        return Spec(self.name, self.name, self.source, self.traits, error=self.error)
+    def spec(self, parameters: dict[str, Any] | None = None) -> Spec:
+        """The algorithm with these parameters, and otherwise its defaults."""
+        parameters, traits = parameters or {}, self.traits
+        if any(value in self.ranks_only_with.get(name, ()) for name, value in parameters.items()):
+            traits = replace(traits, predicts=False, ranker=True)
+        return Spec(self.name, self.name, self.source, traits, parameters, error=self.error)
 
     def refused(self, owner: str) -> "Entry":
         """A plug-in must not stand in for another algorithm unnoticed."""
@@ -150,7 +156,7 @@ def _entry(name: str, algorithm: object, source: Source) -> Entry:
     summary = inspect.cleandoc(cls.__doc__ or "").partition("\n")[0]
     if summary.startswith(f"{cls.__name__}("):  # a dataclass invents one
         summary = ""
-    return Entry(name, source, summary, parameters_of(cls), Traits.of(cls))
+    return Entry(name, source, summary, parameters_of(cls), Traits.of(cls), ranks_only_with=cls.ranks_only_with)
 
 
 def _broken(source: Source, error: str) -> Entry:

@@ -128,7 +128,7 @@ def _from_texts(entry: Entry, texts: dict[str, str]) -> Spec:
         values = {name: entry.parameters[name].parse(text) for name, text in texts.items()}
     except BenchError as error:
         raise BenchError(f"{entry.name}: {error}") from None
-    return replace(entry.spec(), label=label_with(entry.name, texts), parameters=values)
+    return replace(entry.spec(values), label=label_with(entry.name, texts))
 
 
 def _from_object(catalog: Catalog, algorithm: Any) -> Spec:
@@ -144,4 +144,4 @@ def _from_object(catalog: Catalog, algorithm: Any) -> Spec:
     changed = {name: text for name, text in texts.items() if text != entry.parameters[name].default}
     # The instance carries its values. Naming them here keeps the tuner off them.
     plain = {name: values[name] for name in changed if isinstance(values[name], int | float | str | None)}
-    return replace(entry.spec(), label=label_with(entry.name, changed), parameters=plain)
+    return replace(entry.spec(plain), label=label_with(entry.name, changed))

@@ -53,12 +53,19 @@ def _range(parameter: Parameter, declared: Range) -> Range:
         raise BenchError("a Range needs a finite low below a finite high")
     if declared.log and declared.low <= 0:
         raise BenchError("a Range with log=True must start above 0")
-    types = parameter.allowed.types
-    is_whole = int in types and (float not in types or all(isinstance(end, int) for end in ends))
-    if is_whole:
+    if _is_whole(parameter, declared):
         declared = WholeRange(math.ceil(declared.low), math.floor(declared.high), declared.log)
         if declared.low > declared.high:
             raise BenchError("its Range holds no whole number")
     parameter.check(declared.low)
     parameter.check(declared.high)
     return declared
+
+
+def _is_whole(parameter: Parameter, declared: Range) -> bool:
+    """Where the type does not say, the ends do."""
+    types = parameter.allowed.types
+    has_whole_ends = isinstance(declared.low, int) and isinstance(declared.high, int)
+    if parameter.allowed.is_anything:  # as a library's `max_depth=None`; 0 to 1 is a share
+        return parameter.default == "none" and has_whole_ends and declared.low >= 1
+    return int in types and (float not in types or has_whole_ends)

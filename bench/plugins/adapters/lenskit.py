@@ -1,67 +1,114 @@
 """`lenskit.<Class>`: LensKit's scorers, as they come."""
 
+import inspect
+from contextlib import nullcontext
 from importlib import import_module
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, get_type_hints
 
 import numpy as np
 import pandas as pd
+from lenskit.basic import BiasScorer
 from lenskit.data import ItemList, RecQuery, from_interactions_df
 from lenskit.training import TrainingOptions
 
 from bench.core.algorithm import Algorithm
 from bench.core.parameters import Range
 from bench.core.ratings import Ratings
+from bench.plugins.adapters.feed import VALUES_SPACE, Fed, Values
 from bench.plugins.adapters.library import adapted, changed, class_named
+from bench.toolkit.threads import one_blas_thread
 
 _FAMILIES = {"knn": "neighbours", "als": "svd", "funksvd": "svd", "flexmf": "svd", "basic": "floor"}
-_RANKERS = ("ImplicitMFScorer", "FlexMFImplicitScorer", "EASEScorer", "SLIMScorer", "PopScorer")
-_SPACE = {
+_PREDICTORS = "BiasScorer BiasedMFScorer FlexMFExplicitScorer FunkSVDScorer ItemKNNScorer UserKNNScorer".split()
+_SPACE: dict[str, Any] = {
     "max_nbrs": Range(5, 300, log=True),
     "embedding_size": Range(8, 200, log=True),
-    "regularization": Range(0.005, 2, log=True),
-    "damping": Range(0.5, 50, log=True),
+    "regularization": Range(0.005, 2.0, log=True),
+    "damping": Range(0.5, 50.0, log=True),
+    "learning_rate": Range(0.0005, 0.05, log=True),
+    "l1_reg": Range(0.1, 20.0, log=True),
+    "l2_reg": Range(1.0, 1000.0, log=True),
+    "score": ["quantile", "rank", "count"],
 }
+_OWN_SPACES: dict[str, dict[str, Any]] = {
+    "AssociationScorer": {"method": ["probability", "lift"]},
+    "EASEScorer": {"regularization": Range(1.0, 3000.0, log=True)},
+    "ImplicitMFScorer": {"regularization": Range(0.01, 200.0, log=True), "weight": Range(0.5, 50.0, log=True)}
+    | VALUES_SPACE,
+}
+_UNVOTED = -1e30
+_Feedback = Literal["auto", "explicit", "implicit"]
 
 
-class _Ranker(Algorithm):
+class _Ranker(Fed):
     stock: ClassVar[type]
     stock_defaults: ClassVar[dict[str, Any]]
 
     def fit(self, train: Ratings) -> None:
-        settings = changed(self, self.stock_defaults)
-        if train.implicit and "feedback" in self.stock_defaults:
-            settings["feedback"] = "implicit"
-        is_implicit = train.implicit or not isinstance(self, _Predictor) or settings.get("feedback") == "implicit"
-        self.rated = train.subset(train.values >= train.least_hit) if is_implicit else train
-        columns = {"user_id": self.rated.users, "item_id": self.rated.items}
+        rows = self.feed(train)
         self.data = from_interactions_df(
-            pd.DataFrame(columns if is_implicit else {**columns, "rating": self.rated.values})
+            pd.DataFrame({"user_id": rows.users, "item_id": rows.items, "rating": rows.values})
         )
-        self.is_implicit = is_implicit
-        self.model = self.stock(**settings)
-        self.model.train(self.data, TrainingOptions(rng=self.seed))
+        self.all_items = ItemList(item_ids=np.arange(rows.n_items, dtype=np.int32), vocabulary=self.data.items)
+        self.model = self.stock(**self._settings())
+        self.takes_query = "query" in inspect.signature(self.model).parameters
+        # Each of ALS's own threads calls BLAS.
+        with one_blas_thread() if self.stock.__module__.startswith("lenskit.als") else nullcontext():
+            self.model.train(self.data, TrainingOptions(rng=self.seed))
+
+    def _settings(self) -> dict[str, Any]:
+        has_weights = self.weighting.values != "ones"
+        ours = {"use_ratings": has_weights, "feedback": "explicit" if has_weights else "implicit"}
+        return changed(self, self.stock_defaults) | {name: ours[name] for name in ours if name in self.stock_defaults}
 
     def score_items(self, users: np.ndarray, n_items: int) -> np.ndarray:
-        """Among interactions, an item that no neighbour votes for is a poor one, and not an unknown one."""
-        everything = ItemList(item_ids=np.arange(n_items, dtype=np.int32))
-        scores = np.array([self._scores(user, everything) for user in users.tolist()])
-        return np.nan_to_num(scores, nan=-1e30) if self.is_implicit else scores
+        return self.scores_from(self._scores, users)
 
-    def _scores(self, user: int, items: ItemList) -> np.ndarray:
-        history = self.data.user_row(user) if self.rated.user_counts[user] else None
-        if self.stock.__name__ == "PopScorer":
-            return self.model(items).scores()
-        return self.model(RecQuery(user_id=user, user_items=history), items).scores()
+    def _scores(self, users: np.ndarray) -> np.ndarray:
+        """An item that no neighbour votes for is a poor one, and not an unknown one."""
+        scores = np.array([self._ask(user, self.all_items) for user in users.tolist()])
+        return np.nan_to_num(scores, nan=_UNVOTED)
+
+    def _ask(self, user: int, items: ItemList) -> np.ndarray:
+        return (self.model(self._query(user), items) if self.takes_query else self.model(items)).scores()
+
+    def _query(self, user: int) -> RecQuery:
+        return RecQuery(user_id=user, history_items=self.data.user_row(user)) if user >= 0 else RecQuery()
 
 
 class _Predictor(_Ranker):
+    suited = "log"
+    ranks_only_with = {"values": ("ones", "log"), "feedback": ("implicit",)}
+
+    def fit(self, train: Ratings) -> None:
+        super().fit(train)
+        self.fallback = BiasScorer()
+        self.fallback.train(self.data)
+
     def predict(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        predictions = np.full(len(users), np.nan)
-        if not self.is_implicit:
-            for user, places in pd.Series(users).groupby(users).indices.items():
-                distinct, back = np.unique(items[places], return_inverse=True)
-                predictions[places] = self._scores(int(user), ItemList(item_ids=distinct.astype(np.int32)))[back]
+        """Biases stand in where the scorer has no answer, as in LensKit's own `predict_pipeline`."""
+        predictions = np.empty(len(users))
+        users, items = self.their_users[users], self.their_items[items]
+        for user, places in pd.Series(users).groupby(users).indices.items():
+            distinct, back = np.unique(items[places], return_inverse=True)
+            asked = ItemList(item_ids=distinct)
+            scores = self._ask(int(user), asked)
+            if np.isnan(scores).any():
+                scores = np.where(np.isnan(scores), self.fallback(self._query(int(user)), asked).scores(), scores)
+            predictions[places] = scores[back]
         return predictions
+
+
+class _Filter(_Predictor):
+    """LensKit's own `feedback` says what a KNN scorer gets."""
+
+    feedback: _Feedback
+    suited = "ones"
+
+    def values_for(self, train: Ratings) -> Values:
+        if self.feedback == "auto":
+            return super().values_for(train)
+        return "raw" if self.feedback == "explicit" else "ones"
 
 
 def adapt(name: str) -> type[Algorithm]:
@@ -73,8 +120,20 @@ def adapt(name: str) -> type[Algorithm]:
         if member.endswith("Scorer") and member != "FallbackScorer"
     }
     stock = class_named(name, families)
-    defaults = stock().dump_config()
-    space = {key: declared for key, declared in _SPACE.items() if key in defaults and stock.__name__ != "EASEScorer"}
-    base = _Ranker if stock.__name__ in _RANKERS else _Predictor
-    members = {"stock": stock, "family": families[stock], "space": space, "deterministic": families[stock] != "svd"}
-    return adapted(name, base, defaults, stock_defaults=defaults, **members)
+    scorer = stock()
+    defaults = scorer.dump_config()
+    base: type[_Ranker] = _Predictor if stock.__name__ in _PREDICTORS else _Ranker
+    ours = {"values": "auto"}
+    if "feedback" in defaults:
+        base, ours = _Filter, {"feedback": "auto"}
+    return adapted(
+        name,
+        base,
+        {key: value for key, value in defaults.items() if key != "use_ratings"} | ours,  # `values` sets that one
+        get_type_hints(type(scorer.config)) | {"values": Values, "feedback": _Feedback},
+        stock=stock,
+        stock_defaults=defaults,
+        family=families[stock],
+        space={key: _SPACE[key] for key in defaults if key in _SPACE} | _OWN_SPACES.get(stock.__name__, {}),
+        deterministic=families[stock] != "svd",
+    )

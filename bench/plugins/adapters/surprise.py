@@ -62,6 +62,7 @@ _SPACES: dict[str, dict[str, Any]] = {
 
 class _Stock(SurpriseAlgorithm):
     stock: ClassVar[type]
+    threads_used = 1
 
     def _arguments(self) -> dict[str, Any]:
         accepted, given = _accepted(self.stock), asdict(self)  # type: ignore[call-overload]
