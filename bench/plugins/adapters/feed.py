@@ -45,10 +45,10 @@ class Fed(Algorithm):
 
     def feed(self, train: Ratings) -> Ratings:
         """The training rows, in the library's codes."""
-        self.weighting = Weighting.of(train, self.values_for(train))
+        self._weighting = Weighting.of(train, self.values_for(train))
         if self.values == "auto" and train.implicit and np.ptp(train.values):
-            self.record(values=self.weighting.values)
-        rows = self.weighting.applied_to(train)
+            self.record(values=self._weighting.values)
+        rows = self._weighting.applied_to(train)
         self.their_users, self.their_items = _codes(rows.user_counts), _codes(rows.item_counts)
         return rows.compact()
 

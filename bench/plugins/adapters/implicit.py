@@ -35,7 +35,7 @@ _SPACES: dict[type, dict[str, Range]] = {
     nearest_neighbours.TFIDFRecommender: _K,
     nearest_neighbours.BM25Recommender: _K | {"K1": Range(0.3, 100, log=True), "B": Range(0, 1)},
 }
-_SUITED: dict[type, Values] = {AlternatingLeastSquares: "log"}
+_SUITED: dict[type, Values] = {AlternatingLeastSquares: "log", nearest_neighbours.BM25Recommender: "log"}
 
 
 class _Stock(Fed):
@@ -87,7 +87,7 @@ class _Neighbours(_Stock):
 
     def _histories(self, ratings: Ratings) -> csr_matrix:
         """Every user's row, over the library's items."""
-        return csr_matrix(self.weighting.applied_to(ratings).by_user)[:, self.their_items >= 0]
+        return csr_matrix(self._weighting.applied_to(ratings).by_user)[:, self.their_items >= 0]
 
 
 def adapt(name: str) -> type[Algorithm]:

@@ -57,7 +57,7 @@ class _Ranker(Fed):
             self.model.train(self.data, TrainingOptions(rng=self.seed))
 
     def _settings(self) -> dict[str, Any]:
-        has_weights = self.weighting.values != "ones"
+        has_weights = self._weighting.values != "ones"
         ours = {"use_ratings": has_weights, "feedback": "explicit" if has_weights else "implicit"}
         return changed(self, self.stock_defaults) | {name: ours[name] for name in ours if name in self.stock_defaults}
 

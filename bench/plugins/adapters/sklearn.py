@@ -1,86 +1,127 @@
-"""`sklearn.<Regressor>`, or any regressor of that kind: it runs on the features and on out-of-fold biases."""
+"""`sklearn.<Regressor>`, or any regressor or pipeline of that kind."""
 
-from typing import Any, ClassVar
+from numbers import Integral
+from typing import Any, ClassVar, Literal, Union
 
 import numpy as np
+from joblib import parallel_config
 from sklearn.base import BaseEstimator, RegressorMixin, clone, is_regressor
 from sklearn.utils import all_estimators
 
 from bench.core.algorithm import Algorithm
+from bench.core.errors import BenchError
+from bench.core.parameters import Range
 from bench.core.ratings import Ratings
 from bench.plugins.adapters.library import adapted, changed, class_named, defaults_of, own_name
-from bench.toolkit.biases import Biases
-from bench.toolkit.features import commonest_columns, feature_matrix
+from bench.plugins.adapters.regression import dense_features, training_table
+from bench.toolkit.threads import thread_limit
 
-_FOLDS, _DAMPING = 5, 3
-_MOST_FEATURES = 100  # on each side, the commonest
 _BLOCK = 2**17
+_WEAK_PENALTY = Range(1e-6, 1.0, log=True)  # where the loss is a mean over the rows
+_SPACE: dict[str, Any] = {
+    "alpha": _WEAK_PENALTY,
+    "C": Range(0.01, 100.0, log=True),
+    "eta0": Range(1e-4, 0.1, log=True),
+    "l1_ratio": Range(0.05, 1.0),
+    "l2_regularization": Range(0.01, 100.0, log=True),
+    "lambda_1": _WEAK_PENALTY,
+    "learning_rate": Range(0.01, 0.5, log=True),
+    "learning_rate_init": Range(1e-4, 0.03, log=True),
+    "max_depth": Range(2, 16),
+    "max_features": Range(0.2, 1.0),
+    "max_trials": Range(20, 500, log=True),
+    "min_samples_leaf": Range(1, 200, log=True),
+    "n_neighbors": Range(5, 300, log=True),
+    "n_nonzero_coefs": Range(1, 5),
+    "radius": Range(0.3, 10.0, log=True),
+}
+# Where a name means something else, or none of those applies. None takes a name out.
+_OWN_SPACES: dict[str, dict[str, Any]] = {
+    "DummyRegressor": {"strategy": ["mean", "median"]},
+    "GaussianProcessRegressor": {"alpha": Range(0.01, 10.0, log=True)},
+    "GradientBoostingRegressor": {"alpha": None, "max_depth": Range(2, 8)},
+    "KernelRidge": {"alpha": Range(0.01, 1000.0, log=True)},
+    "MLPRegressor": {"learning_rate": None},
+    "NuSVR": {"gamma": Range(0.001, 1.0, log=True)},
+    "PLSRegression": {"n_components": Range(1, 4)},
+    "Ridge": {"alpha": Range(0.01, 1000.0, log=True)},
+    "SGDRegressor": {"learning_rate": None, "l1_ratio": None},
+    "SVR": {"gamma": Range(0.001, 1.0, log=True), "epsilon": Range(0.01, 1.0, log=True)},
+}
+_LAST_RESORT = {"fit_intercept": [True, False]}
+_NAMED_CONSTRAINTS = {"boolean": bool, "random_state": int | None}
 
 
 class _Regressor(Algorithm):
     prototype: ClassVar[Any]
 
     def fit(self, train: Ratings) -> None:
-        """A bias that had seen a rating would give it away, and the regressor would trust it too far."""
-        self.features = _dense(train.user_features, train.n_users), _dense(train.item_features, train.n_items)
-        rng = np.random.default_rng(self.seed)
-        folds = _folds(train, rng)
-        held = [train.subset(folds == fold) for fold in range(_FOLDS)]
-        design = [
-            self._design(_sides(train.subset(folds != fold)), part.users, part.items) for fold, part in enumerate(held)
-        ]
+        rows, targets, self._design = training_table(train, self.seed)
         self.model = clone(self.prototype).set_params(**changed(self, self.prototype.get_params()))
-        unseeded = [
-            key for key, value in self.model.get_params().items() if key.endswith("random_state") and value is None
-        ]
-        self.model.set_params(**dict.fromkeys(unseeded, self.seed % 2**32))
-        self.model.fit(np.vstack(design), np.concatenate([part.values for part in held]))
-        self.sides = _sides(train)
+        for key, value in self.model.get_params().items():
+            if key.endswith("random_state") and value is None:
+                self.model.set_params(**{key: self.seed % 2**32})
+            elif key.endswith("n_jobs"):  # joblib then gives the threads to the outermost loop
+                self.model.set_params(**{key: None})
+        with parallel_config("threading", n_jobs=thread_limit()):
+            self.model.fit(rows, targets)
 
     def predict(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         blocks = (slice(first, first + _BLOCK) for first in range(0, len(users), _BLOCK))
         return np.concatenate(
-            [self.model.predict(self._design(self.sides, users[part], items[part])).ravel() for part in blocks]
+            [self.model.predict(self._design.rows(users[part], items[part])).ravel() for part in blocks]
         )
 
     def memory(self, train: Ratings) -> float:
-        sides = (train.user_features, train.n_users), (train.item_features, train.n_items)
-        return 16 * len(train) * (5 + sum(_dense(*side).shape[1] for side in sides))
-
-    def _design(self, sides: tuple[np.ndarray, np.ndarray], users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        of_users, of_items = sides[0][users], sides[1][items]
-        both = of_users[:, 0] + of_items[:, 0]
-        return np.column_stack([both, of_users, of_items, self.features[0][users], self.features[1][items]]).astype(
-            np.float32
-        )
+        rows = len(train) * (2 if train.implicit else 1)
+        return 16 * rows * (5 + sum(side.shape[1] for side in dense_features(train)))
 
 
-def _folds(train: Ratings, rng: np.random.Generator) -> np.ndarray:
-    """As many items and users as have no rating lie whole in one fold, so that the regressor meets such ones too."""
-    folds = rng.permutation(len(train)) % _FOLDS
-    for codes, counts in ((train.items, train.item_counts), (train.users, train.user_counts)):
-        is_whole = rng.random(len(counts)) < np.mean(counts == 0)
-        folds = np.where(is_whole[codes], rng.integers(_FOLDS, size=len(counts))[codes], folds)
-    return folds
+def _hint(owner: BaseEstimator, name: str) -> Any:
+    """A default does not tell a parameter's type, as `gamma="scale"` shows. The rules that `fit` applies do."""
+    hints: list[Any] = []
+    for constraint in getattr(owner, "_parameter_constraints", {}).get(name, ()):
+        if constraint is None:
+            hints.append(None)
+        elif hasattr(constraint, "options"):
+            hints.append(Literal[tuple(sorted(constraint.options, key=str))])
+        elif hasattr(constraint, "closed"):  # an interval
+            hints.append(int if constraint.type is Integral else float)
+        elif constraint is not callable and constraint is not np.ndarray:  # those cannot be typed
+            hints.append(_NAMED_CONSTRAINTS.get(constraint, Any) if isinstance(constraint, str) else Any)
+    return Union[tuple(hints)] if hints else Any  # noqa: UP007
 
 
-def _sides(ratings: Ratings) -> tuple[np.ndarray, np.ndarray]:
-    """Each user's and each item's bias, and the logarithm of its count."""
-    biases = Biases.fit(ratings, _DAMPING, _DAMPING)
-    users = np.column_stack([biases.user, np.log1p(ratings.user_counts)])
-    return users, np.column_stack([biases.item, np.log1p(ratings.item_counts)])
+def _space(regressor: BaseEstimator) -> dict[str, Any]:
+    """What an instance was given stays as it is."""
+    settings, defaults = regressor.get_params(deep=False), defaults_of(type(regressor))
+    space = _SPACE | _OWN_SPACES.get(type(regressor).__name__, {})
+    if not space.keys() & settings.keys():
+        space = _LAST_RESORT
+    untouched = [name for name, value in settings.items() if repr(value) == repr(defaults.get(name))]
+    return {name: space[name] for name in untouched if space.get(name)}
 
 
-def _dense(features: Any, count: int) -> np.ndarray:
-    if features is None:
-        return np.empty((count, 0), np.float32)
-    matrix = feature_matrix(features)
-    return matrix[:, commonest_columns(matrix, _MOST_FEATURES)].toarray()
+def _adapted(name: str, prototype: BaseEstimator) -> type[Algorithm]:
+    """A part's parameters go by scikit-learn's names for them, such as `ridge__alpha`."""
+    settings = {key: value for key, value in prototype.get_params().items() if not key.endswith("n_jobs")}
+    parts = {"": prototype} | {f"{key}__": part for key, part in settings.items() if isinstance(part, BaseEstimator)}
+    hints, space = {}, {}
+    for prefix, part in parts.items():
+        hints |= {prefix + key: _hint(part, key) for key in part.get_params(deep=False)}
+        if isinstance(part, RegressorMixin):
+            space |= {prefix + key: dimension for key, dimension in _space(part).items()}
+    space = {key: dimension for key, dimension in space.items() if key.isidentifier()}  # a step may have any name
+    return adapted(name, _Regressor, settings, hints, prototype=prototype, space=space)
 
 
 def adapt(name: str) -> type[Algorithm]:
     stock = class_named(name, (cls for _, cls in all_estimators("regressor")))
-    return adapted(name, _Regressor, defaults_of(stock), prototype=stock())
+    try:
+        prototype = stock()
+    except TypeError:
+        raise BenchError(f"{name} is made of other estimators; give bench.run an instance of it") from None
+    return _adapted(name, prototype)
 
 
 def wrap(model: Any) -> type[Algorithm] | None:
@@ -90,4 +131,4 @@ def wrap(model: Any) -> type[Algorithm] | None:
         model = model()
     if not (isinstance(model, BaseEstimator) and is_regressor(model)):
         return None
-    return adapted(own_name(type(model), "sklearn"), _Regressor, model.get_params(deep=False), prototype=model)
+    return _adapted(own_name(type(model), "sklearn"), model)
