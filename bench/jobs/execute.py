@@ -52,7 +52,7 @@ def _imported_versions() -> dict[str, str]:
         for name in names
         if not name.startswith("_")
     }
-    return {name: version for name, version in versions.items() if isinstance(version, str)}
+    return {name: str(version) for name, version in versions.items() if isinstance(version, str)}
 
 
 def _reason_to_skip(job: Job, inputs: Inputs, limits: Limits) -> Outcome | None:

@@ -161,8 +161,8 @@ def stock_names(library):
     return [name for module in modules for name in dir(import_module(module)) if name[0].isupper()]
 
 
-# These need several targets or a single feature, so they cannot be fitted here at all.
-ODD = ("CCA", "IsotonicRegression", "PLSCanonical")
+# These need several targets or a single feature, so they cannot be fitted here; the last only wraps another.
+ODD = ("CCA", "IsotonicRegression", "PLSCanonical", "TransformedTargetRegressor")
 
 
 @pytest.mark.parametrize("library", ["surprise", "implicit", "cornac", "lenskit", "sklearn"])

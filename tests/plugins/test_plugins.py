@@ -91,3 +91,10 @@ def test_stock_surprise_takes_its_own_parameters(ratings):
     names += [f"surprise.{name}" for name in ("SlopeOne", "CoClustering", "NormalPredictor", "BaselineOnly:method=sgd")]
     table = rows(run(names, data=ratings))
     assert set(table["status"]) == {"ok"} and table["rmse"].nunique() == 7
+
+
+def test_a_version_that_is_a_subclass_of_text_can_be_saved(csv):
+    """PyTorch's is one."""
+    write("versioned.py", "class Version(str): pass\n__version__ = Version('1.2')")
+    assert cli("run", plugin("mine", top="import versioned"), "--data", csv, "--out", "run").status == 0
+    assert '"versioned": "1.2"' in Path("run/run.json").read_text()

@@ -28,7 +28,7 @@ _RANKERS_OF_WEIGHTS = "EASE HPF SANSA SKMeans WMF".split()
 # Its KNN models take unequal values for ratings, and centre them. The other predictors learn nothing from ones.
 _SUITED: dict[str, Values] = dict.fromkeys("BaselineOnly FM MF NMF PMF SVD".split(), "log")
 # These take sessions, baskets or bundles, or index another model.
-_OTHER_KINDS = re.compile(r"(NextItem|NextBasket|Bundle\w*)Recommender|BaseANN")
+_OTHER_KINDS = re.compile(r"Next(Item|Basket)Recommender|Bundle\w+|BaseANN")
 _NOT_SETTINGS = ("seed", "trainable", "init_params", "num_threads", "n_threads")
 
 _SPACE: dict[str, Any] = {
