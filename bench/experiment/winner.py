@@ -7,13 +7,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from bench.core.errors import BenchError, unknown
-from bench.core.parameters import parameters_of
 from bench.data.load import DEFAULT_DATA
 from bench.experiment.plan import IN_MEMORY, DataEntry, Plan, absolute
 from bench.experiment.settings import Settings
 from bench.plugins.catalog import Catalog
 from bench.plugins.selection import select, task_of
-from bench.plugins.source import class_of
 from bench.plugins.spec import Spec
 from bench.results.board import Board
 from bench.splits.protocol import FIXED, split_kind
@@ -116,7 +114,7 @@ class Winner:
 
     def spec(self) -> Spec:
         spec = self.known_spec or self._found_again()
-        parameters = parameters_of(class_of(spec.algorithm())) if self.parameters else {}
+        parameters = spec.declared_parameters() if self.parameters else {}
         return spec.with_parameters({name: parameters[name].parse(text) for name, text in self.parameters.items()})
 
     def _found_again(self) -> Spec:

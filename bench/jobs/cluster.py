@@ -78,6 +78,7 @@ class Cluster:
 
     def would_read_the_same(self, reads: Reads) -> bool:
         """On any worker, since the job could have gone to any."""
+        self.watch()
         with self.lock:
             workers, arguments = list(self.hosts), (reads, self.limits, self._workers_by_host())
         answers = self.client.run(worker.would_read_the_same, *arguments, workers=workers, on_error="ignore")

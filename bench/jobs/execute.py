@@ -117,7 +117,8 @@ class _Execution:
         asking = self.asking.only_for(self.metric)
         tuning = tune(spec, self.inputs.train, asking, self.job.tune, seed)
         if seed == self.job.seed:
-            self.outcome.tuned = {name: as_typed(value) for name, value in tuning.chosen.items()}
+            declared = spec.declared_parameters()
+            self.outcome.tuned = {name: declared[name].text_of(value) for name, value in tuning.chosen.items()}
             self.outcome.note = tuning.note
         return spec.with_parameters(tuning.chosen)
 

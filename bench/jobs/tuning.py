@@ -15,7 +15,7 @@ from bench.jobs.fitting import Asking, fit_and_ask
 from bench.jobs.inputs import Inputs
 from bench.plugins.explain import explain
 from bench.plugins.space import Dimension, WholeRange, searchable
-from bench.plugins.spec import Spec, settings_of
+from bench.plugins.spec import Spec
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def tune(spec: Spec, train: Ratings, asking: Asking, trials: int, seed: int) -> 
         return metric.loss(score)
 
     search = _Search(space, trials, seed)
-    defaults = {name: settings_of(spec.build(seed))[name] for name in space}
+    defaults = {name: spec.settings()[name] for name in space}
     tried, faults = [], []
     for number in range(trials):
         values = search.propose() if number else search.start_from(defaults)

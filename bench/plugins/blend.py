@@ -1,5 +1,6 @@
 """`a+b`: algorithms run together, with weights that are fitted on validation ratings."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -54,8 +55,18 @@ class BlendSource(Source):
     def checksums(self) -> dict[str, str]:
         return {name: one for member in self.members for name, one in member.source.checksums().items()}
 
-    def reseeded(self, seed: int) -> "BlendSource":
-        return replace(self, members=tuple(member.reseeded(seed) for member in self.members))
+    @property
+    def parts(self) -> dict[str, Spec]:
+        """`als.rank` is a member's parameter, and `als#2.rank` that of a second member of that name."""
+        parts, seen = {}, Counter[str]()
+        for member in self.members:
+            seen[member.name] += 1
+            number = f"#{seen[member.name]}" if seen[member.name] > 1 else ""
+            parts[f"{member.name}{number}."] = member
+        return parts
+
+    def with_parts(self, parts: list[Spec]) -> "BlendSource":
+        return replace(self, members=tuple(parts))
 
     def load(self) -> dict[str, Any]:
         return {"blend": Blend(self.members, self.for_lists)}

@@ -6,13 +6,16 @@ from hashlib import sha256
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from bench.core.algorithm import Algorithm, Traits, name_of
 from bench.core.errors import BenchError, one_line
 from bench.plugins import by_value
 from bench.plugins.files import PluginFiles
 from bench.plugins.foreign import wrapped
+
+if TYPE_CHECKING:
+    from bench.plugins.spec import Spec
 
 
 class Source:
@@ -26,8 +29,12 @@ class Source:
         """Of its files, by their names."""
         return {}
 
-    def reseeded(self, seed: int) -> "Source":
-        """For a source that holds specs."""
+    @property
+    def parts(self) -> "dict[str, Spec]":
+        """The specs that it is made of, each under the prefix by which its parameters are known."""
+        return {}
+
+    def with_parts(self, parts: "list[Spec]") -> "Source":
         return self
 
     def load(self) -> dict[str, Any]:

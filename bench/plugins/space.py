@@ -23,7 +23,7 @@ def searchable(spec: Spec) -> dict[str, Dimension]:
     """The parameters that a tuner may set, with their values. Those that the spec sets stay as set."""
     model = spec.build(seed=0)
     parameters = parameters_of(type(model))
-    space = {}
+    space = spec.of_parts(searchable)
     for name, declared in (model.space if spec.space is None else spec.space).items():
         if name not in parameters:
             raise unknown("parameter in space", name, parameters)

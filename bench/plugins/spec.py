@@ -3,18 +3,21 @@
 import copy
 import dataclasses
 import random
+import re
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from bench.core.algorithm import Algorithm, Traits
-from bench.core.parameters import parameters_of
+from bench.core.parameters import Parameter, parameters_of
 from bench.core.storage import digest
-from bench.plugins.source import Source
+from bench.plugins.source import Source, class_of
 
 # Parameters by which an algorithm may have its own seed.
 SEED_PARAMETERS = ("seed", "random_state")
+Value = TypeVar("Value")
 _loaded: dict[str, dict[str, Any]] = {}
 
 
@@ -35,7 +38,22 @@ class Spec:
         return "" if self.parameters.keys() - {"published"} else self.traits.recipe_of
 
     def with_parameters(self, parameters: dict[str, Any]) -> "Spec":
-        return replace(self, parameters=self.parameters | parameters)
+        if not self.source.parts:
+            return replace(self, parameters=self.parameters | parameters)
+        parts = [part.with_parameters(_under(prefix, parameters)) for prefix, part in self.source.parts.items()]
+        return replace(self, source=self.source.with_parts(parts))
+
+    def of_parts(self, table_of: Callable[["Spec"], dict[str, Value]]) -> dict[str, Value]:
+        """A blend's members' tables by parameter, as one."""
+        parts = self.source.parts.items()
+        return {prefix + name: value for prefix, part in parts for name, value in table_of(part).items()}
+
+    def declared_parameters(self) -> dict[str, Parameter]:
+        return parameters_of(class_of(self.algorithm())) | self.of_parts(Spec.declared_parameters)
+
+    def settings(self) -> dict[str, Any]:
+        """The value of every parameter, whether set or not."""
+        return settings_of(fresh_model(self.algorithm(), self.parameters)) | self.of_parts(Spec.settings)
 
     def algorithm(self) -> Any:
         """The class or the instance. Its code runs here, once."""
@@ -52,9 +70,21 @@ class Spec:
 
     def reseeded(self, seed: int) -> "Spec":
         """The same, where a seed among its parameters follows this one. A typed seed is as lucky as any other."""
-        model = fresh_model(self.algorithm(), self.parameters)
-        own_seeds = [name for name in SEED_PARAMETERS if isinstance(settings_of(model).get(name), int)]
-        return replace(self, source=self.source.reseeded(seed)).with_parameters(dict.fromkeys(own_seeds, seed))
+        whole_numbers = [name for name, value in self.settings().items() if isinstance(value, int)]
+        return self.with_parameters({name: seed for name in whole_numbers if _is_seed(name)})
+
+
+def _is_seed(name: str) -> bool:
+    """Also a member's, as `als.seed`, and a pipeline's step's, as `ridge__random_state`."""
+    return re.split(r"\.|__", name)[-1] in SEED_PARAMETERS
+
+
+def _under(prefix: str, parameters: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name.removeprefix(prefix): value
+        for name, value in parameters.items()
+        if name.rpartition(".")[0] + "." == prefix
+    }
 
 
 def fresh_model(algorithm: Any, parameters: dict[str, Any]) -> Algorithm:

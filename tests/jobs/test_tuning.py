@@ -6,6 +6,7 @@ from support import notes, rows, run
 
 from bench import Algorithm, Range
 from bench.core.errors import BenchError
+from bench.core.parameters import parameters_of
 from bench.jobs.fitting import Asking
 from bench.plugins.catalog import Catalog
 from bench.plugins.resolution import resolve
@@ -88,3 +89,20 @@ def test_surprise_is_tuned_and_the_verdict_names_what_was_not(ratings):
         "tuned: n_factors=" in notes(results)["surprise.SVD"] and "tuned: k=" in notes(results)["surprise.KNNBaseline"]
     )
     assert "Not tuned, for lack of a space to search: surprise.SlopeOne." in results.verdict
+
+
+@dataclass
+class Loose(Shifted):
+    gamma: float | str = "scale"
+    features: int | float | str | None = None
+
+
+@pytest.mark.parametrize("value", [1, 1.0, 0.123456789, "sqrt", None])
+def test_a_chosen_value_is_read_back_as_it_was(value):
+    parameter = parameters_of(Loose)["features"]
+    assert repr(parameter.parse(parameter.text_of(value))) == repr(value)
+
+
+@pytest.mark.parametrize(("text", "value"), [("0.1", 0.1), ("2", 2.0), ("auto", "auto"), ("true", "true")])
+def test_a_number_is_text_only_where_no_number_will_do(text, value):
+    assert repr(parameters_of(Loose)["gamma"].parse(text)) == repr(value)

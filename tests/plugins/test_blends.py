@@ -1,8 +1,9 @@
 """`a+b`."""
 
 import numpy as np
+import pandas as pd
 import pytest
-from support import make_ratings, notes, plugin, reused, rows, run, run_here, write
+from support import cli, make_ratings, notes, plugin, reused, rows, run, run_here, write
 
 import bench
 from bench.plugins.blend import convex_weights
@@ -67,3 +68,45 @@ def test_an_edit_to_a_member_runs_the_blend_again(ratings):
 
 def test_a_broken_member_fails_the_blend(ratings):
     assert "SyntaxError" in notes(run(write("bad.py", "def ("), "bad.py+als", data=ratings))["bad+als"]
+
+
+SHIFTED = """
+    from dataclasses import dataclass
+    import numpy as np
+    from bench import Algorithm, Range
+
+    @dataclass
+    class Shifted(Algorithm):
+        shift: float = 4.0
+        slope: float = 0.0
+        seed: int = 5
+        space = {"shift": Range(-1, 1), "slope": [0.0]}
+
+        def fit(self, train):
+            self.value = train.mean + self.shift
+
+        def predict(self, users, items):
+            return np.full(len(users), self.value)
+    """
+
+
+@pytest.mark.slow
+def test_tuning_reaches_the_members_and_their_values_come_back(csv, ratings):
+    pytest.importorskip("optuna")
+    write("shifted.py", SHIFTED)
+    results = run("shifted.py+shifted.py:slope=0", data=csv, tune=4, seeds=1, out="run")
+    chosen = results.best.parameters
+    assert list(chosen) == ["shifted.shift", "shifted.slope", "shifted#2.shift"]
+    assert f"shifted#2.shift={chosen['shifted#2.shift']}" in notes(results)["shifted+shifted:slope=0"]
+    shifts = [float(chosen[name]) for name in ("shifted.shift", "shifted#2.shift")]
+    assert [member.parameters["shift"] for member in results.best.spec().source.members] == shifts
+    write("pairs.csv", "user,item\n1,2\n3,4\n")
+    assert cli("recommend", "--from", "run", "--pairs", "pairs.csv", "--out", "out.csv").status == 0
+    assert (pd.read_csv("out.csv")["prediction"] - ratings.mean).between(min(shifts) - 1e-3, max(shifts) + 1e-3).all()
+    assert max(map(abs, shifts)) <= 1
+
+
+def test_a_members_own_seed_follows_the_runs():
+    (spec,) = resolve(Catalog(), write("shifted.py", SHIFTED) + "+surprise.SVD:random_state=1+baseline")
+    settings = spec.reseeded(9).settings()
+    assert settings["shifted.seed"] == settings["surprise.SVD.random_state"] == 9

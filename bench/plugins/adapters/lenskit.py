@@ -77,7 +77,7 @@ class _Ranker(Fed):
 
 
 class _Predictor(_Ranker):
-    suited = "log"
+    suited: Values = "log"
     ranks_only_with = {"values": ("ones", "log"), "feedback": ("implicit",)}
 
     def fit(self, train: Ratings) -> None:

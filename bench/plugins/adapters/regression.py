@@ -83,7 +83,7 @@ def _folds(rated: Ratings, new_shares: tuple[float, float], rng: np.random.Gener
 
 
 def _with_zeros(train: Ratings, rng: np.random.Generator) -> Ratings:
-    """Interactions alone leave nothing to tell apart. Each is a 1, and gets a 0 at a random item of its user's row."""
+    """Interactions alone leave nothing to tell apart. Each is a 1, and its user gets a 0 for a random other item."""
     drawn = rng.choice(np.flatnonzero(train.item_counts), len(train))
     is_free = ~train.has(train.users, drawn)
     users, items = np.append(train.users, train.users[is_free]), np.append(train.items, drawn[is_free])

@@ -106,7 +106,8 @@ def _adapted(name: str, prototype: BaseEstimator) -> type[Algorithm]:
     """A part's parameters go by scikit-learn's names for them, such as `ridge__alpha`."""
     settings = {key: value for key, value in prototype.get_params().items() if not key.endswith("n_jobs")}
     parts = {"": prototype} | {f"{key}__": part for key, part in settings.items() if isinstance(part, BaseEstimator)}
-    hints, space = {}, {}
+    hints: dict[str, Any] = {}
+    space: dict[str, Any] = {}
     for prefix, part in parts.items():
         hints |= {prefix + key: _hint(part, key) for key in part.get_params(deep=False)}
         if isinstance(part, RegressorMixin):
