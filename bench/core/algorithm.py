@@ -18,6 +18,7 @@ from bench.core.ratings import Ratings
 Role = Literal["model", "floor", "ranking floor"]
 Family = Literal["svd", "neighbours", "hybrid", "floor", "other"]
 Fact = bool | int | float | str
+USED = "used"  # the fact that names what a fit had beside who had what, as in times+genres
 
 
 class Algorithm(ABC):

@@ -1,6 +1,6 @@
 """The error that users are meant to read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from importlib.util import find_spec
 
@@ -38,3 +38,11 @@ def one_line(text: str, limit: int = 400) -> str:
 def counted(number: int, noun: str) -> str:
     """`counted(2, "pair(s)")` is "2 pairs"."""
     return f"{number:,} {noun.replace('(s)', '' if number == 1 else 's')}"
+
+
+def in_words(names: Sequence[str], most: int = 4) -> str:
+    """Such as "a, b and c", or "a, b, c, d and 3 more"."""
+    if len(names) > most + 1:
+        names = [*names[:most], f"{len(names) - most} more"]
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last

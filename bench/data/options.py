@@ -22,7 +22,7 @@ class ReadOptions(Options):
     layout: Layout | None = option(None, "long, wide, matrix, jester or lists.", "NAME")
     missing: tuple[str, ...] | None = option(None, "Values that mean 'not rated', or none.", "VALUES")
     dates: Literal["dmy", "mdy"] | None = option(None, "dmy or mdy, for dates such as 01/02/2024.", "ORDER")
-    member: str | None = option(None, "The file in a zip, or the sheet of a workbook.", "NAME")
+    member: str | None = option(None, "The file, subfolder or glob in a zip or folder; or a workbook's sheet.", "NAME")
     implicit: bool | None = option(None, "Rows are clicks, plays or purchases: repeats add up, and values are weights.")
     ordered: bool | None = option(None, "The order of the rows is that of time: it breaks ties, or stands in for it.")
     drop_overlap: bool | None = option(None, "Take the pairs that the training file has too out of the test file.")

@@ -85,6 +85,7 @@ def _manifest(plan: Plan, specs: list[Spec], problems: list[Problem]) -> Manifes
             jobs=settings.jobs,
             metric=data[0].metric,
             seeds=settings.seeds,
+            all=settings.all,
         ),
         data=data,
         versions=versions(),

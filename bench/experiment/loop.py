@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,15 +11,17 @@ from bench.core.errors import BenchError
 from bench.experiment.job_queue import JobQueue
 from bench.experiment.problem import Problem
 from bench.experiment.progress import Progress
-from bench.experiment.seeds import QUICK_SEEDS, nth_seed, wanted_seeds
+from bench.experiment.seeds import fewest_seeds, nth_seed, wanted_seeds
 from bench.jobs.inputs import Inputs
 from bench.jobs.job import Job, Outcome
-from bench.metrics.metric import Answer
 from bench.metrics.rating_errors import as_scored
 from bench.plugins.spec import Spec
 from bench.results.board import boards_of
 from bench.results.record import CodeRecord, Hidden, JobRecord, OtherSeed, Record, SplitRecord
 from bench.splits.split import Split
+
+if TYPE_CHECKING:
+    from bench.experiment.outside import OutsideAnswer
 
 
 class Loop:
@@ -35,7 +38,8 @@ class Loop:
         self.record, self.problem, self.specs = record, problem, specs
         self.settings, self.queue, self.progress = problem.settings, queue, progress
         self.protocol = problem.protocol
-        self.outside: dict[str, list[Answer]] = {}
+        self.jobs: dict[int, Job] = {}  # by number; once one has ended, as its further seeds are to be run
+        self.outside: dict[str, list[OutsideAnswer]] = {}
         for source in self.settings.outside_files:
             from bench.experiment.outside import OutsideFile  # it brings in the readers
 
@@ -73,35 +77,31 @@ class Loop:
         for spec in self.specs:
             for job in self._scored_jobs(spec, split):
                 record.jobs.append(JobRecord.of(spec, len(record.splits) - 1, job.seed))
+                self.jobs[len(record.jobs) - 1] = job
                 self.progress.started(spec.label)
                 self.queue.add(job, inputs, partial(self._finish, len(record.jobs) - 1))
 
-    def _add_outside(self, label: str, answer: Answer) -> None:
-        jobs, seed = self.record.jobs, self.protocol.seed
-        jobs.append(JobRecord(label, len(self.record.splits) - 1, seed, [], "model", deterministic=True, outside=True))
-        note = "made outside, and not timed"
-        if self.problem.cuts and answer.lists is None:
+    def _add_outside(self, label: str, given: "OutsideAnswer") -> None:
+        jobs = self.record.jobs
+        job = JobRecord(label, len(self.record.splits) - 1, self.protocol.seed, [], "model", True, outside=True)
+        job.absent_lists, job.short_lists = given.absent_lists, given.short_lists
+        jobs.append(job)
+        note = f"made outside, and not timed; read from its column {given.column}"
+        if self.problem.cuts and given.answer.lists is None:
             note += "; no ranking score, as it scores only the hidden pairs"
-        self._finish(len(jobs) - 1, Outcome(note=note, answers={seed: answer}))
+        self._finish(len(jobs) - 1, Outcome(note=note, answer=given.answer, deterministic=True))
 
     def _scored_jobs(self, spec: Spec, split: Split) -> Iterator[Job]:
-        first = self._job(spec, self.protocol.seed + split.repeat)
-        if self.settings.seeds is None and split.repeat == 0:  # one repeat shows the luck of them all
-            first = replace(first, other_seeds=tuple(nth_seed(first.seed, n) for n in range(1, QUICK_SEEDS)))
+        settings, seed = self.settings, self.protocol.seed + split.repeat
+        top = max(self.problem.cuts, default=0)
+        first = Job(spec, seed, self.protocol.metric, top, settings.tune or 0, settings.timing_budget)
+        if settings.seeds is None and split.repeat == 0:  # one repeat shows how the seeds vary in them all
+            first = replace(
+                first, next_seeds=tuple(nth_seed(seed, n) for n in range(1, fewest_seeds(len(split.train))))
+            )
         yield first
         for number in range(1, self._scored_seeds(spec)):
-            yield replace(first, seed=nth_seed(first.seed, number), is_first_seed=False)
-
-    def _job(self, spec: Spec, seed: int) -> Job:
-        settings, problem = self.settings, self.problem
-        return Job(
-            spec,
-            seed,
-            problem.protocol.metric,
-            max(problem.cuts, default=0),
-            settings.tune or 0,
-            settings.timing_budget,
-        )
+            yield first.with_seed(nth_seed(seed, number))
 
     def _finish(self, number: int, outcome: Outcome) -> None:
         job = self.record.jobs[number]
@@ -110,7 +110,8 @@ class Loop:
         job.note = outcome.note
         job.parameters = outcome.parameters
         job.tuned = outcome.tuned
-        job.deterministic = (job.outside or outcome.deterministic) and not outcome.tuned
+        job.deterministic = outcome.deterministic and not (outcome.tuned and (self.settings.seeds or 1) > 1)
+        job.validated = outcome.validated
         job.recipe_of = "" if outcome.tuned else job.recipe_of
         job.recorded = outcome.recorded
         job.seconds = outcome.seconds
@@ -128,14 +129,16 @@ class Loop:
         if outcome.reused or self.settings.cluster:  # otherwise it was shown as it came
             for line in outcome.output.splitlines():
                 self.progress.printed(job.algorithm, line)
-        if answer := outcome.answers.get(job.seed):
+        if number in self.jobs:
+            self.jobs[number] = self.jobs[number].with_seed(job.seed, outcome)
+        if outcome.status == "ok":
+            answer = outcome.answer
             self.record.answers[number] = as_scored(answer, split.train_mean, split.scale)
             if answer.predictions is not None:
                 self.record.fallbacks[number] = np.isnan(answer.predictions)
-            self._add_other_seeds(job, outcome)
         self.progress.finished(self.record, number, outcome.reads.untracked)
 
-    # The seeds that only show a row's luck
+    # The seeds that only show how far a row's score varies
 
     def _wanted_seeds(self) -> dict[int, int]:
         """For jobs of the first repeat, by number: how many seeds each should have."""
@@ -144,38 +147,42 @@ class Loop:
             if board.data.name != self.problem.name:
                 continue
             for label, count in wanted_seeds(board).items():
-                self.progress.say(f"{label}: a standing hangs on its luck, so it is fitted with {count} seeds")
+                if count > fewest_seeds(board.split_records[0].train):
+                    self.progress.say(f"{label}: a standing hangs on its seed, so it is fitted with {count}")
                 for number, job in zip(board.job_numbers[label], board.jobs[label], strict=True):
                     if self.record.splits[job.split].repeat == 0:
                         wanted[number] = count
         return wanted
 
     def _try_seeds(self, first_split: int, wanted: dict[int, int]) -> None:
-        specs = {spec.label: spec for spec in self.specs}
+        missing = {number: self._missing_seeds(self.record.jobs[number], count) for number, count in wanted.items()}
+        self.progress.add_jobs(sum(map(len, missing.values())))
         first_repeat = replace(self.problem, protocol=replace(self.protocol, repeats=1)).splits()
         for split_number, split in enumerate(first_repeat, first_split):
             inputs = Inputs.of(split)
-            for number, count in wanted.items():
-                scored = self.record.jobs[number]
-                if scored.split == split_number:
-                    self._fit_missing_seeds(scored, specs[scored.algorithm], count, inputs)
-        self.queue.wait()
+            own = {number: seeds for number, seeds in missing.items() if self.record.jobs[number].split == split_number}
+            for turn in range(max(map(len, own.values()), default=0)):  # a row's first may do its others
+                for number, seeds in own.items():
+                    self._fit_seeds(number, seeds[turn:], inputs)
+                self.queue.wait()
 
-    def _fit_missing_seeds(self, scored: JobRecord, spec: Spec, count: int, inputs: Inputs) -> None:
+    @staticmethod
+    def _missing_seeds(scored: JobRecord, count: int) -> list[int]:
         fitted = {other.seed for other in scored.other_seeds}
-        for number in range(1, count):
-            seed = nth_seed(scored.seed, number)
-            if seed not in fitted:
-                job = replace(self._job(spec, seed), timing_budget=0.0, is_first_seed=False, is_scored=False)
-                self.progress.started(spec.label)
-                self.queue.add(job, inputs, partial(self._add_other_seeds, scored))
+        return [seed for seed in (nth_seed(scored.seed, number) for number in range(1, count)) if seed not in fitted]
 
-    def _add_other_seeds(self, scored: JobRecord, outcome: Outcome) -> None:
-        if outcome.status != "ok":
+    def _fit_seeds(self, number: int, seeds: list[int], inputs: Inputs) -> None:
+        if seeds:
+            job = replace(self.jobs[number], seed=seeds[0], next_seeds=tuple(seeds[1:]))
+            self.progress.started(job.spec.label)
+            self.queue.add(job, inputs, partial(self._add_other_seed, self.record.jobs[number], job.seed))
+
+    def _add_other_seed(self, scored: JobRecord, seed: int, outcome: Outcome) -> None:
+        self.progress.finished_seed(scored.algorithm)
+        if getattr(outcome.answer, self.record.data_of(scored.split).main_metric.needs) is None:
             scored.seed_failure = f"with another seed: {outcome.note}"
+            return
         split = self.record.splits[scored.split]
-        for seed, answer in outcome.answers.items():
-            if seed != scored.seed:
-                total = self.record.total(scored.split, as_scored(answer, split.train_mean, split.scale))
-                scored.other_seeds.append(OtherSeed(seed, total))
+        total = self.record.total(scored.split, as_scored(outcome.answer, split.train_mean, split.scale))
+        scored.other_seeds.append(OtherSeed(seed, total))
         scored.other_seeds.sort(key=lambda other: other.seed)

@@ -1,9 +1,10 @@
 """Splits for another language to work on, and the predictions or lists that it made of them."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from bench.core.errors import BenchError, counted, one_line
 from bench.core.pairs import NO_ITEM, pair_keys
 from bench.core.ratings import Ratings
 from bench.core.storage import missing_path
+from bench.data.ids import Codes
 from bench.data.readers.cells import is_blank, number_in
 from bench.data.readers.columns import text_columns
 from bench.data.readers.files import open_table
@@ -25,7 +27,11 @@ from bench.toolkit.lists import Lister
 
 _TABLES = ("train", "events", "pairs", "users", "items", "candidates")
 SPLIT_FILES = tuple(f"{folder}{name}.csv" for folder in ("", "split-*/") for name in _TABLES)
-_SCORE_NAMES = "prediction predictions predicted pred estimate est yhat score rating".split()
+# Never `rating` alone, which is as likely the truth.
+_PREDICTION = re.compile(r"(.*[ _.-])?(pred|predict(ed|ions?)|est|estimated?|[ry]_?hat)([ _.-].*|rating)?|score")
+# Outside lists may miss this share as often as the shared list does, and no less, before they look copied.
+_FEWEST_MISSES, _EXPECTED_MISSES = 0.02, 10
+_MANY_PAIRS = 10
 _SAME_SPLIT = "make it from the files that bench split writes under the same options as this run"
 
 
@@ -64,6 +70,13 @@ def _asked_tables(split: Split, are_lists: bool) -> dict[str, pd.DataFrame]:
     return tables | {"candidates.csv": listed[test.user_counts[users] > 0]}
 
 
+class OutsideAnswer(NamedTuple):
+    answer: Answer
+    column: str | None  # that it was read from
+    absent_lists: int = 0
+    short_lists: int = 0
+
+
 class OutsideFile:
     """`user, item, prediction` or `user, rank, item`; and `split`, unless no two splits share a pair."""
 
@@ -83,7 +96,7 @@ class OutsideFile:
 
     def _understood(self, cells: pd.DataFrame) -> pd.DataFrame:
         names = {role: next((name for name in cells if role_of(name) == role), None) for role in ("user", "item")}
-        value = next((name for name in ("rank", *_SCORE_NAMES) if name in cells), None)
+        value = self.column = self._value_column(list(cells.columns))
         if not (names["user"] and names["item"] and value):
             shown = one_line(", ".join(cells.columns), 80)
             raise BenchError(
@@ -96,6 +109,15 @@ class OutsideFile:
             rows["split"] = self._numbers(cells["split"], "split", may_be_blank=False)
         return rows[(rows["user"] != "") | (rows["item"] != "")]
 
+    def _value_column(self, names: list[str]) -> str | None:
+        if exact := [name for name in ("rank", "prediction") if name in names]:
+            return exact[0]
+        likely = [name for name in names if _PREDICTION.fullmatch(name)]
+        likely = [name for name in likely if name != "score"] or likely
+        if len(likely) > 1:
+            raise BenchError(f"{self.name}: {likely[0]!r} and {likely[1]!r} could each be it; name one prediction")
+        return likely[0] if likely else None
+
     def _numbers(self, texts: pd.Series, noun: str, may_be_blank: bool) -> pd.Series:
         numbers = {text: number_in(text) for text in texts.unique()}
         for text, number in numbers.items():
@@ -103,7 +125,7 @@ class OutsideFile:
                 raise BenchError(f"{self.name} has {one_line(text, 40)!r} for a {noun}")
         return texts.map(numbers).astype(float)
 
-    def answers(self, problem: Problem) -> list[Answer]:
+    def answers(self, problem: Problem) -> list[OutsideAnswer]:
         """One for each split."""
         if self.has_lists and not problem.cuts:
             raise BenchError(f"{self.name} holds lists, so it needs --top N")
@@ -123,7 +145,7 @@ class OutsideFile:
             raise BenchError(f"{self.name} needs a split column, as some of its pairs are hidden in several splits")
         return answers
 
-    def _answers(self, problem: Problem) -> Iterator[Answer]:
+    def _answers(self, problem: Problem) -> Iterator[OutsideAnswer]:
         for number, split in enumerate(problem.splits(), 1):
             users, items = (
                 _codes(self.rows["user"], split.test.user_ids),
@@ -135,9 +157,9 @@ class OutsideFile:
             rows = np.flatnonzero(is_own)
             keys = pair_keys(users[rows], items[rows], split.test.n_items)
             if self.has_lists:
-                yield Answer(lists=self._lists(split, rows, keys, max(problem.cuts)))
+                yield self._lists(split, rows, keys, max(problem.cuts))
             else:
-                yield Answer(self._predictions(split, rows, keys))
+                yield OutsideAnswer(Answer(self._predictions(split, rows, keys)), self.column)
 
     def _predictions(self, split: Split, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         """A hidden pair that is missing has no prediction."""
@@ -147,9 +169,11 @@ class OutsideFile:
         self._use(rows, places)
         predictions = np.full(len(test), np.nan)
         predictions[places] = self.rows["value"].to_numpy()[rows]
+        if len(places) >= _MANY_PAIRS and np.ptp(test.values) and np.allclose(predictions[places], test.values[places]):
+            raise BenchError(f"{self.name}: its column {self.column!r} holds the hidden ratings themselves")
         return predictions
 
-    def _lists(self, split: Split, rows: np.ndarray, keys: np.ndarray, top: int) -> np.ndarray:
+    def _lists(self, split: Split, rows: np.ndarray, keys: np.ndarray, top: int) -> OutsideAnswer:
         """A user with no training row gets the shared list, as in every other row."""
         lister = Lister.of(split.train, split.candidates)
         users, items = np.divmod(keys, split.train.n_items)
@@ -167,10 +191,24 @@ class OutsideFile:
         scored = np.flatnonzero(split.test.user_counts)
         lists = np.full((len(scored), top), NO_ITEM, np.int32)
         lists[np.searchsorted(scored, table["user"]), table.groupby("user").cumcount()] = table["item"]
-        is_new = ~lister.has_rows[scored]
-        lists[is_new] = NO_ITEM
-        lists[is_new, : lister.n_items] = lister.shared(scored[is_new], top).items
-        return lists
+        shared = np.full_like(lists, NO_ITEM)
+        shared[:, : lister.n_items] = lister.shared(scored, top).items
+        self._check_not_copied(split.test, scored, lists, shared)
+        lists = np.where(lister.has_rows[scored, None], lists, shared)
+        lengths, possible = (np.count_nonzero(part != NO_ITEM, axis=1) for part in (lists, shared))
+        is_short = lengths < possible
+        absent, short = int((is_short & (lengths == 0)).sum()), int((is_short & (lengths > 0)).sum())
+        return OutsideAnswer(Answer(lists=lists), self.column, absent, short)
+
+    def _check_not_copied(self, hidden: Ratings, users: np.ndarray, lists: np.ndarray, shared: np.ndarray) -> None:
+        """A model that was asked only for the hidden pairs has been told the answer, and lists hardly any other."""
+        rows, places = np.nonzero(lists != NO_ITEM)
+        misses, expected = (np.count_nonzero(~hidden.has(users[rows], part[rows, places])) for part in (lists, shared))
+        if expected >= _EXPECTED_MISSES and misses <= _FEWEST_MISSES * expected:
+            raise BenchError(
+                f"{self.name} lists only hidden pairs, so it was made from them; rank all of a user's candidates, "
+                "or say --candidates hidden"
+            )
 
     def _use(self, rows: np.ndarray, pairs: np.ndarray) -> None:
         if not len(rows):
@@ -181,9 +219,8 @@ class OutsideFile:
 
 
 def _codes(texts: pd.Series, ids: np.ndarray) -> np.ndarray:
-    """Or -1. An id may have come back with the apostrophe that guarded it, or as a float."""
-    known = pd.Index([str(label) for label in ids.tolist()], dtype=object)
-    codes = known.get_indexer(texts)
-    if (lost := codes < 0).any():
-        codes[lost] = known.get_indexer(texts[lost].str.removeprefix("'").str.removesuffix(".0"))
-    return codes
+    """Or -1. An id may have come back with the apostrophe that guarded it."""
+    places, distinct = pd.factorize(texts)
+    known = Codes(ids)
+    codes = known.of(distinct)
+    return np.where(codes >= 0, codes, known.of(text.removeprefix("'") for text in distinct))[places]

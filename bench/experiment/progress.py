@@ -78,6 +78,22 @@ class Progress:
             self.last_advance = monotonic()
             self.say(f"{label}: {words}")
 
+    def add_jobs(self, count: int) -> None:
+        self.total += count
+        if self.bar:
+            self.bar.update(self.task, total=self.total)
+
+    def finished_seed(self, label: str) -> None:
+        """A further seed. Without a bar, quick ones get a line only for the last."""
+        self.done += 1
+        if self.bar:
+            self.bar.advance(self.task)
+        elif self.done == self.total or monotonic() - self.last_advance > _SECONDS_BETWEEN_LINES:
+            self.last_advance = monotonic()
+            self.say(
+                f"[{self.done}/{self.total}] further seeds" + (f", now of {label}" if self.done < self.total else "")
+            )
+
     def finished(self, record: Record, number: int, untracked: str) -> None:
         self.done += 1
         if self.bar:

@@ -40,6 +40,8 @@ class Winner:
         if len({board.ranked[0] for board in boards}) > 1 and data is None and len(names) > 1:
             raise BenchError(f"the run's data sets have different winners; choose one of {', '.join(names)}")
         board, label = boards[-1], boards[-1].ranked[0]
+        if not board.has_winner:
+            raise BenchError("that run has no winner; its verdict says why")
         if label not in board.timed:
             raise BenchError(f"the winner, {label}, was made outside, so it cannot be fitted here")
         choices = Counter(tuple(job.tuned.items()) for job in board.jobs[label])

@@ -3,6 +3,7 @@
 import sys
 import traceback
 from contextlib import suppress
+from dataclasses import replace
 from time import perf_counter
 
 import numpy as np
@@ -19,10 +20,9 @@ from bench.jobs.job import Job, Limits, Outcome
 from bench.jobs.warm_up import warm_up
 from bench.metrics.metric import metric_named
 from bench.plugins.explain import explain
+from bench.plugins.space import at_point
 from bench.plugins.spec import Spec, settings_of
 
-# A job that takes less than this tries its other seeds at once, and they serve as timing runs.
-QUICK_SECONDS = 0.5
 _RUNS_PER_BUDGET_SECOND = 40
 
 
@@ -73,93 +73,86 @@ class _Execution:
         self.metric = metric_named(job.metric)
         self.asking = Asking(job.spec.traits.predicts and not inputs.train.implicit, job.top)
         self.can_be_judged = self.asking.predictions or self.metric.needs == "lists"
-        if not job.is_scored:
-            self.asking = self.asking.only_for(self.metric)
-        self.spec = job.spec if job.is_first_seed else job.spec.reseeded(job.seed)
-        self.outcome = Outcome()
-        self.runs: list[Attempt] = []
 
     def run(self, last_start: float) -> Outcome:
         """No fit that is only optional starts after `last_start`."""
-        job = self.job
-        is_warm = warm_up(self.spec, self.inputs, self.asking, job.seed)
-        start = perf_counter()
-        spec = self._tuned(self.spec, job.seed)
-        if self.outcome.tuned:
-            self.outcome.seconds["tune"] = [perf_counter() - start]
+        job, spec = self.job, _spec_of(self.job)
+        is_warm = warm_up(spec, self.inputs, self.asking, job.seed)
+        tuned = self._tuned(spec)
+        spec = at_point(spec, tuned.tuned_to)
         modules = len(sys.modules)
-        first = self._first_attempt(spec)
-        cost = perf_counter() - start
+        reset_peak()
+        outcome, first = self._attempt(spec, job.seed, tuned)
+        outcome.peak_mb = peak_bytes() / 2**20
+        runs = [first]
         if not is_warm and len(sys.modules) > modules and perf_counter() + first.cost < last_start:
-            # That run paid for imports.
-            self.runs = [fit_and_ask(spec.build(job.seed), self.inputs, self.asking, job.seed)]
-        deadline = perf_counter() + job.timing_budget - self._cost_of_timing(first)
-        if cost < QUICK_SECONDS and perf_counter() < last_start and self.can_be_judged:
-            self._try_other_seeds()
+            runs = [fit_and_ask(spec.build(job.seed), self.inputs, self.asking, job.seed)]  # that one paid for imports
+        deadline = perf_counter() + job.timing_budget - (first.cost - first.seconds.get("rank", 0))
+        runs += self._next_seeds(outcome, last_start - first.cost)
         most_runs = 1 + job.timing_budget * _RUNS_PER_BUDGET_SECOND
-        while perf_counter() < deadline and len(self.runs) < most_runs:
-            timed = Asking(self.asking.predictions)
-            self.runs.append(fit_and_ask(spec.build(job.seed), self.inputs, timed, job.seed))
-        for run in self.runs:
-            for stage, seconds in run.seconds.items():
-                self.outcome.seconds.setdefault(stage, []).append(seconds)
-        return self.outcome
+        while perf_counter() < deadline and len(runs) < most_runs:
+            runs.append(fit_and_ask(spec.build(job.seed), self.inputs, Asking(self.asking.predictions), job.seed))
+        outcome.seconds = tuned.seconds | _seconds_of(runs)
+        return outcome
 
-    @staticmethod
-    def _cost_of_timing(attempt: Attempt) -> float:
-        return attempt.cost - attempt.seconds.get("rank", 0)
-
-    def _tuned(self, spec: Spec, seed: int) -> Spec:
+    def _tuned(self, spec: Spec) -> Outcome:
+        """An outcome that has only the search's part."""
         if not (self.job.tune and self.can_be_judged):
-            return spec
+            return Outcome()
         from bench.jobs.tuning import tune
 
-        asking = self.asking.only_for(self.metric)
-        tuning = tune(spec, self.inputs.train, asking, self.job.tune, seed)
-        if seed == self.job.seed:
-            declared = spec.declared_parameters()
-            self.outcome.tuned = {name: declared[name].text_of(value) for name, value in tuning.chosen.items()}
-            self.outcome.note = tuning.note
-        return spec.with_parameters(tuning.chosen)
+        start = perf_counter()
+        tuning = tune(spec, self.inputs.train, self.asking.only_for(self.metric), self.job.tune, self.job.seed)
+        declared = spec.declared_parameters()
+        tuned = {name: declared[name].text_of(value) for name, value in tuning.chosen.items()}
+        seconds = {"tune": [perf_counter() - start]} if tuned else {}
+        return Outcome(note=tuning.note, tuned=tuned, tuned_to=tuning.point, seconds=seconds)
 
-    def _first_attempt(self, spec: Spec) -> Attempt:
-        seed, outcome = self.job.seed, self.outcome
-        reset_peak()
+    def _attempt(self, spec: Spec, seed: int, outcome: Outcome) -> tuple[Outcome, Attempt]:
         model = spec.build(seed)
-        outcome.parameters = {name: as_typed(value) for name, value in settings_of(model).items()}
+        parameters = {name: as_typed(value) for name, value in settings_of(model).items()}
         attempt = fit_and_ask(model, self.inputs, self.asking, seed)
-        outcome.threads = model.threads_used
-        outcome.peak_mb = peak_bytes() / 2**20
-        outcome.recorded = attempt.recorded
-        outcome.deterministic = vars(model).get("deterministic", spec.traits.deterministic) is True
-        outcome.answers[seed] = attempt.answer
-        self.runs.append(attempt)
-        if attempt.no_lists:
-            outcome.note = "; ".join(filter(None, (outcome.note, attempt.no_lists)))
-            if attempt.answer.predictions is None:
-                raise BenchError(attempt.no_lists)
-            self.can_be_judged &= self.metric.needs == "predictions"
         predictions = attempt.answer.predictions
+        if attempt.no_lists and predictions is None:
+            raise BenchError(attempt.no_lists)
         if predictions is not None and np.isnan(predictions).all() and _are_answerable(self.inputs):
             raise BenchError("every prediction is NaN, as after a fit that diverged")
-        return attempt
+        outcome = replace(
+            outcome,
+            note="; ".join(filter(None, (outcome.note, attempt.no_lists))),
+            answer=attempt.answer,
+            parameters=parameters,
+            recorded=attempt.recorded,
+            validated=attempt.validated,
+            seconds=_seconds_of([attempt]),
+            wall_s=attempt.cost,
+            threads=model.threads_used,
+            deterministic=vars(model).get("deterministic", spec.traits.deterministic) is True,
+        )
+        return outcome, attempt
 
-    def _try_other_seeds(self) -> None:
-        """Each is tuned anew, since the tuner's luck is part of a row's."""
-        asking = self.asking.only_for(self.metric)
-        if asking.top and self.asking.predictions:
-            return  # this process has seen the hidden pairs, so it may make no more lists
-        if self.outcome.deterministic and not self.outcome.tuned:
-            return
-        for seed in self.job.other_seeds:
-            with suppress(Exception):  # if a standing needs this seed, it gets a job, which reports the error
-                spec = self._tuned(self.job.spec.reseeded(seed), seed)
-                attempt = fit_and_ask(spec.build(seed), self.inputs, asking, seed)
-                if attempt.no_lists:
-                    continue
-                self.outcome.answers[seed] = attempt.answer
-                if not self.outcome.tuned:  # other parameters take other times
-                    self.runs.append(attempt)
+    def _next_seeds(self, first: Outcome, last_start: float) -> list[Attempt]:
+        """Do the jobs that will follow, which spares their processes. They also serve as timing runs."""
+        if self.asking.top and self.asking.predictions:
+            return []  # this process has seen the hidden pairs, so it may make no more lists
+        runs = []
+        for seed in self.job.next_seeds if self.can_be_judged and not first.deterministic else ():
+            if perf_counter() > last_start:
+                break
+            with suppress(Exception):  # its own job will report the error
+                later = self.job.with_seed(seed, first if self.job.is_first_seed else None)
+                first.next_seeds[seed], attempt = self._attempt(_spec_of(later), seed, Outcome())
+                runs.append(attempt)
+        return runs
+
+
+def _spec_of(job: Job) -> Spec:
+    spec = at_point(job.spec, job.tuned_to)
+    return spec if job.is_first_seed else spec.reseeded(job.seed)
+
+
+def _seconds_of(runs: list[Attempt]) -> dict[str, list[float]]:
+    return {stage: [run.seconds[stage] for run in runs if stage in run.seconds] for stage in runs[0].seconds}
 
 
 def _are_answerable(inputs: Inputs) -> bool:

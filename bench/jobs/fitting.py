@@ -7,10 +7,12 @@ from time import perf_counter, process_time
 
 import numpy as np
 
-from bench.core.algorithm import Algorithm, Fact, predict_at, take_recorded
+from bench.core.algorithm import USED, Algorithm, Fact, predict_at, take_recorded
 from bench.core.answers import as_predictions
 from bench.jobs.inputs import Inputs
+from bench.jobs.watching import watched
 from bench.metrics.metric import Answer, Metric
+from bench.toolkit.validation import Validation
 
 _MOST_UNSCORED = 0.5
 
@@ -30,6 +32,7 @@ class Asking:
 class Attempt:
     answer: Answer = Answer()
     no_lists: str = ""  # why those that were asked for are not in the answer
+    validated: bool = False
     recorded: dict[str, Fact] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
 
@@ -51,7 +54,8 @@ def fit_and_ask(model: Algorithm, inputs: Inputs, asking: Asking, seed: int) -> 
     attempt = Attempt()
     lists = predictions = None
     # Fresh copies: a sparse view that an earlier run built must not come free to this one.
-    train = inputs.train.fresh()
+    read: set[str] = set()
+    train, validations = watched(inputs.train.fresh(), read), Validation.made
     with attempt.timing("fit"):
         model.fit(train)
     if inputs.given is not None:
@@ -59,6 +63,7 @@ def fit_and_ask(model: Algorithm, inputs: Inputs, asking: Asking, seed: int) -> 
         with attempt.timing("fold_in"):
             model.fold_in(given)
     attempt.recorded = take_recorded(model)
+    attempt.validated = Validation.made > validations
     if asking.top:
         with attempt.timing("rank"):
             lists, attempt.no_lists = _lists(model, inputs, asking.top, seed)
@@ -69,6 +74,8 @@ def fit_and_ask(model: Algorithm, inputs: Inputs, asking: Asking, seed: int) -> 
             returned = predict_at(model, users, items, inputs.times)
         predictions = as_predictions(returned, len(users))
         attempt.recorded |= take_recorded(model)
+    if read and USED not in attempt.recorded:
+        attempt.recorded[USED] = "+".join(sorted(read))
     attempt.answer = Answer(predictions, lists)
     return attempt
 

@@ -28,7 +28,7 @@ class Store:
     def _path(self, job: Job, inputs_checksum: str) -> Path:
         # A plug-in may make its paths from the working folder.
         place = None if job.spec.source.is_built_in else str(Path.cwd())
-        unlabelled = replace(job, spec=replace(job.spec, label="", swept=()))
+        unlabelled = replace(job, spec=replace(job.spec, label="", swept=()), next_seeds=())
         return self.folder / f"{digest(self.executor.fingerprint, unlabelled, inputs_checksum, place)}.npz"
 
     def get(self, job: Job, inputs_checksum: str) -> Outcome | None:
@@ -36,15 +36,12 @@ class Store:
         if not (entry := load_arrays(path)):
             return None
         facts, arrays = entry
-        outcome = msgspec.convert(facts["outcome"], Outcome)
+        outcome = msgspec.convert(facts, Outcome)
         if not (self._is_within_limits(outcome) and self.executor.would_read_the_same(outcome.reads)):
             return None
         with suppress(OSError):
             path.touch()
-        answers = {
-            seed: Answer(arrays.get(f"predictions-{seed}"), arrays.get(f"lists-{seed}")) for seed in facts["seeds"]
-        }
-        return replace(outcome, answers=answers, reused=True)
+        return replace(outcome, answer=Answer(**arrays), reused=True)
 
     def _is_within_limits(self, outcome: Outcome) -> bool:
         fits = not self.limits.memory or (outcome.peak_mb or 0) * 2**20 <= self.limits.memory
@@ -53,12 +50,10 @@ class Store:
     def put(self, job: Job, inputs_checksum: str, outcome: Outcome) -> None:
         if outcome.status != "ok" or outcome.reads.untracked:
             return
-        facts = {"outcome": msgspec.to_builtins(replace(outcome, answers={})), "seeds": list(outcome.answers)}
-        arrays = {
-            f"{part}-{seed}": array for seed, answer in outcome.answers.items() for part, array in vars(answer).items()
-        }
+        facts = msgspec.to_builtins(replace(outcome, answer=Answer(), next_seeds={}))
+        del facts["answer"]
         try:
-            save_arrays(self._path(job, inputs_checksum), facts, **arrays)
+            save_arrays(self._path(job, inputs_checksum), facts, **vars(outcome.answer))
         except OSError as error:
             if not self.has_warned:
                 print(f"{self.folder}: {error.strerror}; finished jobs are not kept for reuse.", file=sys.stderr)

@@ -14,13 +14,14 @@ from bench.isolation.answer import tell_progress
 from bench.jobs.fitting import Asking, fit_and_ask
 from bench.jobs.inputs import Inputs
 from bench.plugins.explain import explain
-from bench.plugins.space import Dimension, WholeRange, searchable
+from bench.plugins.space import Dimension, WholeRange, searchable, value_at
 from bench.plugins.spec import Spec
 
 
 @dataclass(frozen=True)
 class Tuning:
     chosen: dict[str, Any] = field(default_factory=dict)  # nothing, where there was nothing to search
+    point: dict[str, float] = field(default_factory=dict)  # the same as plain numbers; nothing for the defaults
     note: str = ""
 
 
@@ -54,17 +55,17 @@ def tune(spec: Spec, train: Ratings, asking: Asking, trials: int, seed: int) -> 
     for number in range(trials):
         values = search.propose() if number else search.start_from(defaults)
         try:
-            tried.append((loss(values), values))
+            tried.append((loss(values), values, search.trial.params if search.trial else {}))
             search.learn(tried[-1][0])
         except Exception as error:
             faults.append(explain(error))
             search.learn(math.inf)  # so that TPE steers away
-        best = f", best {metric.label} {metric.loss(min(loss for loss, _ in tried)):.4f}" if tried else ""
+        best = f", best {metric.label} {metric.loss(min(trial[0] for trial in tried)):.4f}" if tried else ""
         tell_progress(f"trial {number + 1} of {trials}{best}")
-    if faults and all(values is defaults for _, values in tried):
+    if faults and all(trial[1] is defaults for trial in tried):
         raise BenchError(f"no trial of its space could be fitted: {faults[-1]}")
     note = f"{len(faults)} of {trials} trials failed: {faults[0]}" if faults else ""
-    return Tuning(min(tried, key=lambda trial: trial[0])[1], note)
+    return Tuning(*min(tried, key=lambda trial: trial[0])[1:], note)
 
 
 class _Search:
@@ -93,7 +94,7 @@ class _Search:
 
     def propose(self) -> dict[str, Any]:
         self.trial = self.study.ask(self.distributions)
-        return {name: _value(self.space[name], drawn) for name, drawn in self.trial.params.items()}
+        return {name: value_at(self.space[name], drawn) for name, drawn in self.trial.params.items()}
 
     def learn(self, loss: float) -> None:
         if self.trial is not None:
@@ -109,12 +110,3 @@ def _distribution(dimension: Dimension) -> BaseDistribution:
     if isinstance(dimension, Range):
         return FloatDistribution(dimension.low, dimension.high, log=dimension.log)
     return CategoricalDistribution(range(len(dimension)))
-
-
-def _value(dimension: Dimension, drawn: Any) -> Any:
-    if not isinstance(dimension, Range):
-        return dimension[drawn]
-    if isinstance(dimension, WholeRange):
-        return drawn
-    # Rounded, so that typing the choice as it is shown gives the same fit.
-    return float(min(max(float(f"{drawn:.4g}"), dimension.low), dimension.high))

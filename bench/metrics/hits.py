@@ -41,8 +41,8 @@ def _recall(truth: Truth, lists: np.ndarray) -> UserSums:
 def _ndcg(truth: Truth, lists: np.ndarray) -> UserSums:
     hits = Hits.of(truth, lists)
     most_hits = np.minimum(hits.wanted, truth.top)
-    ideal = np.append(0, np.cumsum(_gains(most_hits.max())))[most_hits]
-    return hits.per_user(hits.found @ _gains(lists.shape[1]), out_of=ideal)
+    ideal = np.append(0, np.cumsum(gains(most_hits.max())))[most_hits]
+    return hits.per_user(hits.found @ gains(lists.shape[1]), out_of=ideal)
 
 
 def _average_precision(truth: Truth, lists: np.ndarray) -> UserSums:
@@ -62,7 +62,7 @@ def _hit_rate(truth: Truth, lists: np.ndarray) -> UserSums:
     return hits.per_user(hits.found.sum(axis=1) > 0)
 
 
-def _gains(places: int) -> np.ndarray:
+def gains(places: int) -> np.ndarray:
     return 1 / np.log2(np.arange(places) + 2)
 
 

@@ -1,10 +1,11 @@
-"""Intervals and tests whose unit is the user.
+"""Intervals and tests.
 
 One user's errors are not independent, and neither are that user's errors in two repeats. So all of
 a user's errors are summed first, across every fold and repeat, and count as one observation.
+Where a split samples items as well, what an item's rows have in common is a further source of noise.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ import numpy as np
 from bench.metrics.metric import Metric
 
 LEVEL = 0.05
+_SCREENING = 0.002  # the part of that which goes to ruling out a group's weaker rows
+_FREEDOM_OF_ITEMS = 1 / 3  # what items add is far from normal, and with few of them a plain t is too bold
 _RESAMPLES = 2000
 _BLOCK_CELLS = 2**22
 _SMALLEST_P = 1e-100  # that the search for one goes down to
@@ -71,6 +74,13 @@ class Noise(NamedTuple):
         return cls(float(squares) / freedom / averaged, freedom)
 
 
+def widened(ends: np.ndarray, score: float, noise: Noise) -> np.ndarray:
+    """An interval, with a further source of noise."""
+    if not noise.variance:
+        return ends
+    return score + np.array([-1, 1]) * np.hypot(ends - score, noise.margin(LEVEL))
+
+
 class Difference(NamedTuple):
     """The first score minus the second, with its 95% interval and two-sided p-value."""
 
@@ -84,9 +94,9 @@ class Difference(NamedTuple):
 
 
 def paired(
-    metric: Metric, first: np.ndarray, second: np.ndarray, counts: np.ndarray, luck: Iterable[Noise] = ()
+    metric: Metric, first: np.ndarray, second: np.ndarray, counts: np.ndarray, further: Iterable[Noise] = ()
 ) -> Difference:
-    """Test the difference of two scores, from each user's totals. `luck` is the noise that their seeds add."""
+    """Test the difference of two scores, from each user's totals. Seeds and items add `further` noise."""
     gaps = first - second
     if np.abs(gaps).sum() <= 1e-6 * first.sum():  # equal but for rounding
         return Difference()
@@ -94,8 +104,8 @@ def paired(
     value = metric.pooled(first.sum(), size) - metric.pooled(second.sum(), size)
     if len(counts) < 3:
         return Difference(value, np.nan, np.nan, 1.0)
-    noises = [_noise_of_users(gaps * _slope(metric, first.sum() / size, second.sum() / size), counts)]
-    noises += [noise for noise in luck if noise.variance]
+    noises = [_noise_of_units(gaps * _slope(metric, first.sum() / size, second.sum() / size), counts)]
+    noises += [noise for noise in further if noise.variance]
     margin = _margin(noises, LEVEL)
     return Difference(value, value - margin, value + margin, _p_value(value, noises))
 
@@ -103,17 +113,37 @@ def paired(
 def _slope(metric: Metric, first_mean: float, second_mean: float) -> float:
     """What turns a difference of means into the difference of the scores."""
     if abs(first_mean - second_mean) <= 1e-9 * first_mean:
-        second_mean = first_mean * (1 + 1e-6)
+        second_mean = first_mean * (1 + 1e-6) or 1e-12
     return float((metric.finish(first_mean) - metric.finish(second_mean)) / (first_mean - second_mean))
 
 
-def _noise_of_users(gaps: np.ndarray, counts: np.ndarray) -> Noise:
-    """By leaving out one user at a time. The degrees of freedom are Kish's: fewer where a few users rate most."""
-    users, size = len(counts), counts.sum()
+def noise_of_items(
+    metric: Metric, first: np.ndarray, second: np.ndarray | None, counts: np.ndarray, items: np.ndarray
+) -> Noise:
+    """Of a score or a difference of two, from each hidden row's sums.
+
+    The noise of users holds what each row adds by itself, so that part is taken out (Cameron, Gelbach and Miller).
+    """
+    size = counts.sum()
+    item_counts = np.bincount(items, counts)
+    if not (is_counted := item_counts > 0).any():
+        return Noise()
+    if is_counted.sum() < 2:
+        return Noise(np.inf, 1)  # one item says nothing of any other
+    slope = _slope(metric, first.sum() / size, (first if second is None else second).sum() / size)
+    gaps = slope * (first if second is None else first - second)
+    whole = _noise_of_units(np.bincount(items, gaps)[is_counted], item_counts[is_counted])
+    of_rows = np.square(gaps - counts * gaps.sum() / size).sum() / size**2
+    return Noise(max(whole.variance - of_rows, 0.0), max(whole.freedom * _FREEDOM_OF_ITEMS, 1))
+
+
+def _noise_of_units(gaps: np.ndarray, counts: np.ndarray) -> Noise:
+    """By leaving out one user or item at a time. The degrees of freedom are Kish's: fewer where a few have most."""
+    units, size = len(counts), counts.sum()
     without_each = (gaps.sum() - gaps) / (size - counts)
-    variance = np.square(without_each - gaps.sum() / size).sum() * (users - 1) / users
-    effective_users = size**2 / np.square(counts, dtype=float).sum()
-    return Noise(max(variance, 1e-300), max(effective_users - 1, 1))
+    variance = np.square(without_each - gaps.sum() / size).sum() * (units - 1) / units
+    effective_units = size**2 / np.square(counts, dtype=float).sum()
+    return Noise(max(variance, 1e-300), max(effective_units - 1, 1))
 
 
 def _margin(noises: list[Noise], level: float) -> float:
@@ -148,19 +178,35 @@ def holm(p_values: np.ndarray) -> np.ndarray:
 
 
 def all_pairs(
-    metric: Metric, totals: Mapping[str, np.ndarray], counts: np.ndarray, luck: Mapping[str, Noise]
+    metric: Metric,
+    totals: Mapping[str, np.ndarray],
+    counts: np.ndarray,
+    further: Callable[[str, str], Iterable[Noise]] = lambda first, second: (),
 ) -> dict[tuple[str, str], Difference]:
-    """Every pair of rows, both ways round, with Holm-corrected p-values.
-
-    The best row is only known afterwards, so the correction has to cover all pairs and not just its own.
-    """
-    tests = {
-        (a, b): paired(metric, totals[a], totals[b], counts, (luck.get(a, Noise()), luck.get(b, Noise())))
-        for a, b in combinations(totals, 2)
-    }
-    corrected = holm(np.array([test.p for test in tests.values()]))
+    """Every pair of rows, both ways round, each tested as if it were the only one."""
     found = {(row, row): Difference() for row in totals}
-    for ((a, b), test), p in zip(tests.items(), corrected, strict=True):
-        found[a, b] = test._replace(p=p)
+    for a, b in combinations(totals, 2):
+        found[a, b] = paired(metric, totals[a], totals[b], counts, further(a, b))
         found[b, a] = found[a, b].swapped()
     return found
+
+
+def corrected(tests: Mapping[tuple[str, str], Difference]) -> dict[tuple[str, str], Difference]:
+    """By Holm's method. The best row is only known afterwards, so it has to cover all pairs and not just its own."""
+    pairs = [(a, b) for a, b in tests if a < b]
+    found = dict(tests)
+    for (a, b), p in zip(pairs, holm(np.array([tests[pair].p for pair in pairs])), strict=True):
+        found[a, b], found[b, a] = tests[a, b]._replace(p=p), tests[b, a]._replace(p=p)
+    return found
+
+
+def p_of_champion(tests: Mapping[tuple[str, str], Difference], own: Sequence[str], others: Sequence[str]) -> float:
+    """That the best of one group is no better than the best of another. `own` has the best row of all first.
+
+    That row has to beat every one of the others, which allows for the choice among those. Its own choice is paid for
+    by the number of rows that might be the best of its group, and finding these costs a little too.
+    """
+    champion, *mates = own
+    weakest_win = max(tests[champion, other].p for other in others)
+    contenders = 1 + sum(tests[champion, mate].p * len(mates) >= _SCREENING for mate in mates)
+    return min(1.0, weakest_win * contenders + (_SCREENING if contenders < len(own) else 0))

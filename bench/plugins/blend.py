@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bench.core.algorithm import Algorithm, Family, Traits
+from bench.core.algorithm import USED, Algorithm, Family, Traits, take_recorded
 from bench.core.answers import ask_predictions, ask_scores
 from bench.core.ratings import Ratings
 from bench.plugins.source import Source
@@ -91,6 +91,9 @@ class Blend(Algorithm):
             self.list_weights = self._list_weights(Trial(train, self.seed))
             self.record(**{f"list {WEIGHTS}" if predicts else WEIGHTS: _as_text(self.list_weights)})
         self._fit_members(train)
+        used = (str(take_recorded(model).get(USED, "")).split("+") for model in self.models)
+        if names := dict.fromkeys(name for names in used for name in names if name):
+            self.record(**{USED: "+".join(names)})
 
     def score_items(self, users: np.ndarray, n_items: int) -> np.ndarray:
         if self.list_weights is None:

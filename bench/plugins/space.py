@@ -36,6 +36,22 @@ def searchable(spec: Spec) -> dict[str, Dimension]:
     return space
 
 
+def at_point(spec: Spec, point: dict[str, float]) -> Spec:
+    """With the parameters that a point of its space stands for."""
+    space = searchable(spec) if point else {}
+    return spec.with_parameters({name: value_at(space[name], drawn) for name, drawn in point.items()})
+
+
+def value_at(dimension: Dimension, drawn: float) -> Any:
+    """Of a list, `drawn` is a place."""
+    if not isinstance(dimension, Range):
+        return dimension[int(drawn)]
+    if isinstance(dimension, WholeRange):
+        return int(drawn)
+    # Rounded, so that typing the choice as it is shown gives the same fit.
+    return float(min(max(float(f"{drawn:.4g}"), dimension.low), dimension.high))
+
+
 def _dimension(parameter: Parameter, declared: Any) -> Dimension:
     if isinstance(declared, Range):
         return _range(parameter, declared)

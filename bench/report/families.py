@@ -39,8 +39,7 @@ def families_figure(table: pd.DataFrame) -> "Figure":
     reach = max(map(abs, panel.get_xlim()))
     panel.set(xlim=(-reach, reach), title="The best SVD-family model against the best neighbourhood model")
     panel.set_xlabel(
-        "← neighbours ahead      SVD's lead in %, with its 95% interval      SVD ahead →\n"
-        "(grey: not significant, allowing for all the pairs of rows)"
+        "← neighbours ahead      SVD's lead in %, with its 95% interval      SVD ahead →\n(grey: no winner was shown)"
     )
     return figure
 

@@ -30,6 +30,10 @@ def heading(board: Board, metric: Metric) -> str:
     return f"{metric.label}@{metric.cut or board.data.top}" if metric.needs == "lists" else metric.label
 
 
+def published_label(name: str) -> str:
+    return f"{name} (published)"
+
+
 class Leaderboard:
     def __init__(self, board: Board):
         self.board = board
@@ -61,19 +65,32 @@ class Leaderboard:
         if brief:
             for stage in ("fit", "rank" if board.metric.needs == "lists" else "predict"):
                 columns[f"{_STAGES[stage]} s"] = self.timing[f"{stage}_s"].map(seconds)
-        return pd.DataFrame(columns)
+        return self._with_published(pd.DataFrame(columns))
+
+    def _with_published(self, table: pd.DataFrame) -> pd.DataFrame:
+        score = heading(self.board, self.board.metric)
+        rows = [
+            {"Algorithm": published_label(name), score: self.written()(value)}
+            for name, value in self.board.data.published.items()
+        ]
+        return pd.concat([table, pd.DataFrame(rows)], ignore_index=True).fillna("") if rows else table
 
     def _families(self) -> dict[str, Any]:
         table = self.accuracy
-        if (table["family"] == "other").all():
+        if (table["family"] == "other").all() and not self.board.further_inputs:
             return {}
-        return {"Family": table["family"] + np.where(table["recipe_of"] == "", "", "*")}
+        marks = np.where(table["recipe_of"] == "", "", "*")
+        return {
+            "Family": table["family"] + marks + np.where(table["algorithm"].isin(self.board.further_inputs), "†", "")
+        }
 
-    def footnote(self) -> str:
-        authors = sorted(set(self.accuracy["recipe_of"]) - {""})
-        return (
-            f"* A recipe as published by {' or '.join(authors)}, and not its family's best effort." if authors else ""
-        )
+    def footnotes(self) -> list[str]:
+        notes = []
+        if authors := sorted(set(self.accuracy["recipe_of"]) - {""}):
+            notes.append(f"* A recipe as published by {' or '.join(authors)}, and not its family's best effort.")
+        if inputs := sorted({name for names in self.board.further_inputs.values() for name in names}):
+            notes.append(f"† It had more to go on than other rows: {' or '.join(inputs)}.")
+        return notes
 
     def other_scores(self, brief: bool = False) -> pd.DataFrame:
         """Lists where the run is judged on predictions, and the other way round. It may have no rows."""

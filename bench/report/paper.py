@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bench.core.errors import unknown
+from bench.core.errors import in_words, unknown
 from bench.metrics.metric import Metric
 from bench.metrics.statistics import LEVEL
 from bench.report import formats
-from bench.report.leaderboard import heading, title
+from bench.report.leaderboard import heading, published_label, title
 from bench.results.board import Board
+from bench.results.findings import finding_of
 from bench.splits.candidates import candidates_in_words
 
 _SECOND_METRICS = {"predictions": ("rmse", "mae"), "lists": ("ndcg", "recall")}
@@ -18,10 +19,11 @@ _MOST_COLUMNS = 4  # side by side; more go below them
 
 
 class _Cell(NamedTuple):
-    score: str = ""
+    score: str = ""  # or why there is none
     spread: str = ""
     is_best: bool = False
     mark: str = ""
+    had_more: bool = False  # to go on than other rows
 
 
 class _Column(NamedTuple):
@@ -39,60 +41,100 @@ class PaperTable:
         self.labels = list(dict.fromkeys(label for board in self.boards for label in board.labels))
         if self.against is not None and self.against not in self.labels:
             raise unknown("row in --against", self.against, self.labels)
+        self.labels += dict.fromkeys(published_label(name) for board in self.boards for name in board.data.published)
         self.columns = [self._column(board, metric) for board in self.boards for metric in _metrics(board)]
 
     def _column(self, board: Board, metric: Metric) -> _Column:
-        places = board.decimals(metric)
+        places, is_main = board.decimals(metric), metric is board.metric
         scores = {label: board.score(label, metric) for label in board.rows_with(metric)}
         best = f"{min(scores.values(), key=metric.loss, default=0):.{places}f}"
-        cells = {}
+        cells = {label: _Cell("" if label in board.finished else board.status(label)) for label in board.labels}
         for label, score in scores.items():
             text, by_split = f"{score:.{places}f}", board.split_scores(label, metric)
             spread = f"{np.std(by_split, ddof=1):.{places}f}" if len(by_split) > 1 else ""
-            cells[label] = _Cell(text, spread, text == best, self._mark(board, label) if metric is board.metric else "")
+            cells[label] = _Cell(text, spread, text == best and board.has_winner)
+            if is_main:
+                cells[label] = cells[label]._replace(
+                    mark=self._mark(board, label), had_more=label in board.further_inputs
+                )
+        if is_main:
+            cells |= {published_label(name): _Cell(f"{score:g}") for name, score in board.data.published.items()}
         return _Column(title(board), heading(board, metric), cells)
 
-    def _mark(self, board: Board, label: str) -> str:
+    def _reference(self, board: Board) -> str | None:
+        """The row that this board's marks test against, if it has one and there are others."""
+        if len(board.ranked) < 2 or not board.has_winner:
+            return None
         reference = self.against or board.ranked[0]
-        if reference not in board.ranked or (gap := board.behind(label, reference)).p >= LEVEL:
+        return reference if reference in board.ranked else None
+
+    def _mark(self, board: Board, label: str) -> str:
+        reference = self._reference(board)
+        if reference is None or (gap := board.behind(label, reference)).p >= LEVEL:
             return ""
         return "-" if gap.value > 0 else "+"
 
     def caption(self) -> str:
-        protocols = {title(board): _protocol(board) for board in self.boards}
-        is_one = len(set(protocols.values())) == 1
-        sentences = (
-            [f"Protocol: {_protocol(self.boards[0])}."] if is_one else [f"{k}: {v}." for k, v in protocols.items()]
-        )
-        if trials := self.boards[0].record.manifest.settings.tune:
-            tuned = [
-                label for label in self.labels if any(job.tuned for b in self.boards for job in b.jobs.get(label, ()))
-            ]
-            sentences.append(f"Tuned with {trials} trials on validation data: {', '.join(tuned) or 'none'}.")
-        sentences.append("The best is in bold.")
-        if any(len(board.splits) > 1 for board in self.boards):
+        cells = [cell for column in self.columns for cell in column.cells.values()]
+        sentences = [*self._protocols(), self._tuning()]
+        if any(cell.is_best for cell in cells):
+            sentences.append("The best is in bold.")
+        if any(cell.spread for cell in cells):
             sentences.append("Scores pool all splits, and the standard deviation is over splits.")
-        marks = (
-            f"+ and - mark rows that are better or worse than {self.against}"
-            if self.against
-            else "- marks rows that are worse than the best"
-        )
-        sentences.append(
-            f"In each data set's first column, {marks} (paired t-test over users and seeds, Holm-corrected, 5% level)."
-        )
-        if outside := [
-            label for label in self.labels if any(job.outside for b in self.boards for job in b.jobs.get(label, ()))
-        ]:
-            sentences.append(f"Made outside the harness, with one seed: {', '.join(outside)}.")
-        return " ".join(sentences)
+        sentences += self._marks()
+        if any(cell.had_more for cell in cells):
+            sentences.append("A dagger marks a row that had more to go on.")
+        if any(board.data.published for board in self.boards):
+            sentences.append("Published scores are their authors' own, and are in no test.")
+        return " ".join(filter(None, [*sentences, *self._caveats()]))
+
+    def _protocols(self) -> list[str]:
+        protocols = {title(board): _protocol(board) for board in self.boards}
+        if len(set(protocols.values())) == 1:
+            return [f"Protocol: {_protocol(self.boards[0])}."]
+        return [f"{name}: {protocol}." for name, protocol in protocols.items()]
+
+    def _tuning(self) -> str:
+        tuned = dict.fromkeys(job.algorithm for job in self.boards[0].record.jobs if job.tuned)
+        trials = self.boards[0].record.manifest.settings.tune
+        return f"Tuned with {trials} trials on validation data: {', '.join(tuned)}." if tuned else ""
+
+    def _marks(self) -> list[str]:
+        tested = {title(board): in_words(board.tested_over) for board in self.boards if self._reference(board)}
+        sentences = []
+        if tested:
+            meaning = "- marks rows that are worse than the best"
+            if self.against:
+                meaning = f"+ and - mark rows that are better or worse than {self.against}"
+            units = "; ".join(f"{over} on {name}" for name, over in tested.items())
+            units = units if len(set(tested.values())) > 1 else next(iter(tested.values()))
+            test = f"paired t-test over {units}, Holm-corrected, 5% level"
+            sentences.append(f"In each data set's first column, {meaning} ({test}).")
+        if self.against and (lacking := [title(board) for board in self.boards if self.against not in board.ranked]):
+            sentences.append(
+                f"{self.against} has no score on {in_words(lacking)}, so no row is tested against it there."
+            )
+        return sentences
+
+    def _caveats(self) -> list[str]:
+        """One that holds for every data set stands once."""
+        places: dict[str, list[str]] = {}
+        for board in self.boards:
+            for caveat in finding_of(board).caveats:
+                places.setdefault(caveat.words, []).append(title(board))
+        return [
+            words if len(names) == len(self.boards) else f"({'; '.join(names)}) {words}"
+            for words, names in places.items()
+        ]
 
     def latex(self) -> str:
         """It needs no package."""
         parts = [self._tabular(self.columns[n : n + _MOST_COLUMNS]) for n in range(0, len(self.columns), _MOST_COLUMNS)]
+        caption = formats.latex_text(self.caption()).replace("--", "-{}-")  # a flag is no dash
         lines = [
             r"\begin{table}",
             r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
-            rf"\caption{{{formats.latex_text(self.caption())}}}",
+            rf"\caption{{{caption}}}",
             r"\smallskip",
         ]
         return "\n".join([*lines, "\n\n\\medskip\n".join(parts), r"\end{table}"]) + "\n"
@@ -143,7 +185,8 @@ def _latex_cell(cell: _Cell) -> str:
     text = rf"\textbf{{{cell.score}}}" if cell.is_best else cell.score
     if cell.spread:
         text += rf"\,{{\scriptsize$\pm${cell.spread}}}"
-    return text + (rf"\rlap{{$^{{{cell.mark}}}$}}" if cell.mark else "")
+    marks = (f"^{{{cell.mark}}}" if cell.mark else "") + (r"_{\dagger}" if cell.had_more else "")
+    return text + (rf"\rlap{{${marks}$}}" if marks else "")
 
 
 def _markdown_cell(cell: _Cell) -> str:
@@ -151,5 +194,6 @@ def _markdown_cell(cell: _Cell) -> str:
         f"**{cell.score}**" if cell.is_best else cell.score,
         cell.spread and f"± {cell.spread}",
         cell.mark and f"({cell.mark})",
+        "†" if cell.had_more else "",
     )
     return " ".join(filter(None, parts))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from bench.core.errors import in_words
 from bench.data.readers.cells import number_in
 from bench.report import formats, plots
 from bench.report.families import families_figure, families_shown
@@ -39,7 +40,8 @@ def write_report(
     for board in boards:
         page.lead(verdict(board))
     protocols = "; ".join(dict.fromkeys(board.protocol.description for board in boards))
-    page.say(f"Protocol: {protocols}. Every score is on ratings that no algorithm saw.")
+    whose = " that ran here" if any(job.outside for job in manifest.jobs) else ""
+    page.say(f"Protocol: {protocols}. Every score is on rows that no algorithm{whose} saw.")
     for data in manifest.data:
         _given_sweep(page, [board for board in boards if board.data.name == data.name])
     for shown in leaderboards:
@@ -68,15 +70,15 @@ def _leaderboard(page: Page, shown: Leaderboard) -> None:
     metric = heading(board, board.metric)
     page.heading(f"Leaderboard: {title(board)}")
     page.table(shown.standings())
-    if shown.footnote():
-        page.say(shown.footnote())
+    for footnote in shown.footnotes():
+        page.say(footnote)
     if board.ranked:
         page.plot("error-and-time", score_and_time(shown), f"{metric} with intervals, and {metric} against time")
-    if len(board.ranked) > 1:
+    if len(board.ranked) > 1 and board.has_winner:
         page.heading("Paired differences", 3)
         page.say(
             "Two rows' intervals may overlap while their paired difference is clear, because both are scored on the "
-            "same users. A difference's interval allows for other users and for other seeds. The p-values are "
+            f"same users. A difference's interval allows for other {in_words(board.tested_over)}. The p-values are "
             "Holm-corrected over all pairs."
         )
         page.plot("differences", paired_differences(shown), f"Each row's {metric} less that of the best")
@@ -88,7 +90,7 @@ def _leaderboard(page: Page, shown: Leaderboard) -> None:
     if board.timed:
         page.heading("Time and memory", 3)
         page.table(shown.times())
-    if len(shown.slices):
+    if len(shown.slices) and board.has_winner:
         _slices(page, shown)
     _parameter_sweeps(page, board)
     _exclusions(page, shown)
@@ -205,7 +207,7 @@ def _provenance(page: Page, manifest: Manifest) -> None:
 
 
 def _next_step(page: Page, boards: list[Board], run: Path) -> None:
-    usable = {board.data.name: board for board in boards if board.ranked and board.ranked[0] in board.timed}
+    usable = {board.data.name: board for board in boards if board.has_winner and board.ranked[0] in board.timed}
     if usable:
         page.heading("Use the winner")
     for name, board in usable.items():

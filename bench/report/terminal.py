@@ -18,15 +18,14 @@ _PRESSING_FACTS = {WEIGHTS, "approximate"}
 def summary(leaderboards: list[Leaderboard]) -> str:
     parts = []
     for shown in leaderboards:
-        parts.append(
-            f"{printable(title(shown.board))}\n{formats.plain(shown.standings(brief=True))}\n{shown.footnote()}".rstrip()
-        )
+        table = formats.plain(shown.standings(brief=True))
+        parts.append("\n".join([printable(title(shown.board)), table, *shown.footnotes()]))
         parts += [
             formats.plain(table)
             for table in (shown.other_cuts(), shown.other_scores(brief=True), _pressing_notes(shown))
             if len(table)
         ]
-        parts.append(verdict(shown.board))
+        parts.append(printable(verdict(shown.board)))
     if len(families := families_table([shown.board for shown in leaderboards])) > 1:
         parts.append(formats.plain(families_shown(families, brief=True)))
     return "\n\n".join(parts)
@@ -38,7 +37,7 @@ def notebook_summary(leaderboards: list[Leaderboard]) -> str:
         parts.append(f"<p><b>{escape(verdict(shown.board))}</b></p>")
         tables = shown.standings(brief=True), shown.other_cuts(), shown.other_scores(), shown.notes()
         parts += [formats.html(table) for table in tables if len(table)]
-        parts.append(f"<p>{escape(shown.footnote())}</p>")
+        parts += [f"<p>{escape(footnote)}</p>" for footnote in shown.footnotes()]
     return "\n".join(parts)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bench.metrics.metric import Metric
-from bench.metrics.statistics import LEVEL, intervals
+from bench.metrics.statistics import LEVEL, intervals, widened
 from bench.results.board import Board
 from bench.results.record import JobRecord
 
@@ -63,6 +63,8 @@ def _test_columns(board: Board) -> list[str]:
 
 def _identity(board: Board, label: str) -> Cells:
     note = _note(board.jobs[label])
+    if board.jobs[label][0].outside and (gaps := board.gaps_in(label)):
+        note += f"; {gaps}"
     return {
         "algorithm": label,
         "status": board.status(label),
@@ -99,7 +101,11 @@ def _intervals(board: Board, labels: list[str], metrics: list[Metric]) -> dict[t
     for cells in alike.values():
         ends = intervals(np.column_stack([sums[cell].totals for cell in cells]), sums[cells[0]].counts)
         for (label, metric), pair in zip(cells, ends.T, strict=True):
-            found[label, metric] = np.minimum(metric.finish(pair), metric.most)
+            found[label, metric] = metric.finish(pair)
+    for (label, metric), pair in found.items():
+        if board.samples_items:
+            pair = widened(pair, board.score(label, metric), board.row_sums(label, metric).noise(metric))
+        found[label, metric] = np.clip(pair, 0, metric.most)
     return found
 
 
@@ -110,7 +116,7 @@ def _standing(board: Board, label: str) -> Cells:
         "tied_with_best": difference.p >= LEVEL,
         "standing": board.standing(label),
         "seeds": board.seeds(label),
-        "seed_sd": np.nan if board.has_unknown_luck(label) else board.luck(label).variance ** 0.5,
+        "seed_sd": np.nan if board.has_one_seed(label) else board.seed_noises[label].variance ** 0.5,
     }
 
 

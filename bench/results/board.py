@@ -3,20 +3,26 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import combinations
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from bench.core.algorithm import Family
+from bench.core.errors import counted
 from bench.jobs.job import Status
+from bench.metrics.by_row import sums_by_row
 from bench.metrics.metric import Metric, UserSums, metrics
-from bench.metrics.statistics import LEVEL, Difference, Noise, all_pairs
+from bench.metrics.statistics import LEVEL, Difference, Noise, all_pairs, corrected, p_of_champion
+from bench.results.items import RowSums
 from bench.results.record import JobRecord, Record, SplitRecord
+from bench.splits.protocol import split_kinds
 
 Standing = Literal["best", "tied", "unclear", "worse"]
 # A row is tied only if its interval shows it to be within this share of the best score.
 TIE_MARGIN = 0.01
+_NONE = np.zeros(0)
 
 
 def boards_of(record: Record) -> list["Board"]:
@@ -44,6 +50,7 @@ class Board:
         self.finished = [label for label in self.jobs if self.status(label) == "ok"]
         self.timed = [label for label in self.finished if not self.jobs[label][0].outside]
         self._job_sums: dict[tuple[int, str], UserSums] = {}
+        self._user_sums: dict[tuple[str, str], UserSums] = {}
 
     def status(self, label: str) -> Status:
         return worst_status(self.jobs[label])
@@ -102,8 +109,11 @@ class Board:
 
     def user_sums(self, label: str, metric: Metric) -> UserSums:
         """Summed over the splits and averaged over the seeds, for the users whom the metric counts."""
-        jobs = zip(self.job_numbers[label], self.jobs[label], strict=True)
-        return self.pooled_by_user(label, [(self.user_places[job.split], self.job_sums(n, metric)) for n, job in jobs])
+        if (label, metric.name) not in self._user_sums:
+            jobs = zip(self.job_numbers[label], self.jobs[label], strict=True)
+            parts = [(self.user_places[job.split], self.job_sums(n, metric)) for n, job in jobs]
+            self._user_sums[label, metric.name] = self.pooled_by_user(label, parts)
+        return self._user_sums[label, metric.name]
 
     def pooled_by_user(self, label: str, parts: list[tuple[np.ndarray, UserSums]]) -> UserSums:
         """From each job's sums, with the places of their users."""
@@ -115,10 +125,22 @@ class Board:
         return UserSums(totals[counts > 0] / seeds, counts[counts > 0] / seeds)
 
     def split_scores(self, label: str, metric: Metric) -> list[float]:
+        """One for each different split. Repeats that hid the same rows are pooled."""
         sums: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(2))
         for number, job in zip(self.job_numbers[label], self.jobs[label], strict=True):
-            sums[job.split] += self.job_sums(number, metric).totals.sum(), self.job_sums(number, metric).counts.sum()
+            own = self.job_sums(number, metric)
+            sums[self.first_alike[job.split]] += own.totals.sum(), own.counts.sum()
         return [metric.pooled(*pair) for pair in sums.values() if pair[1]]
+
+    @cached_property
+    def first_alike(self) -> dict[int, int]:
+        """For each split, the first that hid the same rows."""
+        firsts: dict[tuple, int] = {}
+        hidden = self.record.hidden
+        return {
+            split: firsts.setdefault((facts.fold, hidden[split].fingerprint()), split)
+            for split, facts in zip(self.splits, self.split_records, strict=True)
+        }
 
     def score(self, label: str, metric: Metric | None = None) -> float:
         metric = metric or self.metric
@@ -128,6 +150,34 @@ class Board:
     def coverage(self, label: str) -> float:
         """The share of the hidden ratings that it predicted itself."""
         return 1 - float(np.concatenate([self.record.fallbacks[n] for n in self.job_numbers[label]]).mean())
+
+    # Items
+
+    @cached_property
+    def samples_items(self) -> bool:
+        kind = split_kinds().get(self.protocol.like or self.protocol.kind)
+        return kind is not None and kind.samples_items
+
+    @cached_property
+    def _item_places(self) -> np.ndarray:
+        hidden = [self.record.hidden[split] for split in self.splits]
+        places = pd.factorize(np.concatenate([part.item_ids.astype(str) for part in hidden]))[0]
+        starts = np.cumsum([0, *(len(part.item_ids) for part in hidden)])
+        return np.concatenate([places[start + part.items] for start, part in zip(starts, hidden, strict=False)])
+
+    def row_sums(self, label: str, metric: Metric) -> RowSums:
+        """Averaged over the seeds."""
+        by_split: dict[int, list[UserSums]] = {split: [] for split in self.splits}
+        for number, job in zip(self.job_numbers[label], self.jobs[label], strict=True):
+            by_split[job.split].append(sums_by_row(metric, self.record.truth(job.split), self.record.answers[number]))
+        totals = [np.mean([one.totals for one in seeds], axis=0) for seeds in by_split.values()]
+        counts = [seeds[0].counts for seeds in by_split.values()]
+        return RowSums(np.concatenate(totals), np.concatenate(counts), self._item_places)
+
+    @cached_property
+    def _item_noises(self) -> dict[tuple[str, str], Noise]:
+        sums = {label: self.row_sums(label, self.metric) for label in self.ranked} if self.samples_items else {}
+        return {(a, b): sums[a].noise_against(sums[b], self.metric) for a, b in combinations(sums, 2)}
 
     # Seeds
 
@@ -155,16 +205,53 @@ class Board:
         """How many were fitted on the same ratings."""
         return max(map(len, self.seed_scores(label).values()))
 
-    def luck(self, label: str) -> Noise:
+    def seed_noise(self, label: str) -> Noise:
         """How far other seeds would move the row's main score."""
         by_repeat = [list(scores.values()) for scores in self.seed_scores(label).values()]
         return Noise.of_mean(by_repeat, averaged=len(by_repeat) * self.scored_seeds(label))
 
+    @cached_property
+    def seed_noises(self) -> dict[str, Noise]:
+        return {label: self.seed_noise(label) for label in self.ranked}
+
     def is_deterministic(self, label: str) -> bool:
         return all(job.deterministic for job in self.jobs[label])
 
-    def has_unknown_luck(self, label: str) -> bool:
+    def has_one_seed(self, label: str) -> bool:
         return not self.is_deterministic(label) and self.seeds(label) < 2
+
+    # What rows lacked, or had over others
+
+    @cached_property
+    def missing(self) -> dict[str, list[str]]:
+        """The rows that should have had the main score, by why they have none. A ranker is not meant to predict."""
+        found: dict[str, list[str]] = defaultdict(list)
+        for label in self.labels[len(self.ranked) :]:
+            if label not in self.finished:
+                found[self.status(label)].append(label)
+            elif self.metric.needs == "lists":
+                found["no lists"].append(label)
+        return found
+
+    @cached_property
+    def further_inputs(self) -> dict[str, list[str]]:
+        """For each row that used times, weights or features which another model did not: what it used."""
+        used = {label: set().union(*(job.inputs for job in self.jobs[label])) for label in self.ranked}
+        of_models = [used[label] for label in self.ranked if label in self.timed and self.family(label) != "floor"]
+        common = set.intersection(*of_models) if len(of_models) > 1 else set.intersection(*used.values() or [set()])
+        return {label: sorted(own) for label, own in used.items() if own - common and self.family(label) != "floor"}
+
+    def gaps_in(self, label: str) -> str:
+        """Words for the answers that an outside row did not give."""
+        jobs = self.jobs[label]
+        gaps = {
+            "user(s) with no list": sum(job.absent_lists for job in jobs),
+            "list(s) cut short": sum(job.short_lists for job in jobs),
+            "pair(s) with no prediction": sum(
+                int(self.record.fallbacks.get(n, _NONE).sum()) for n in self.job_numbers[label]
+            ),
+        }
+        return ", ".join(counted(number, noun) for noun, number in gaps.items() if number)
 
     # Standings
 
@@ -177,6 +264,17 @@ class Board:
     def labels(self) -> list[str]:
         """Every row, in the order of the tables."""
         return [*self.ranked, *sorted(self.jobs.keys() - set(self.ranked))]
+
+    @cached_property
+    def has_only_newcomers(self) -> bool:
+        return all(split.new_users == split.scored_users for split in self.split_records)
+
+    @cached_property
+    def has_winner(self) -> bool:
+        """Not where no list found anything, or where no row had a say in any."""
+        if not self.ranked or self.metric.needs != "lists":
+            return bool(self.ranked)
+        return any(map(self.score, self.ranked)) and not self.has_only_newcomers
 
     def decimals(self, metric: Metric | None = None) -> int:
         """Enough for the scale: four, unless the best score is in the tens or more, or in the thousandths or less."""
@@ -198,17 +296,37 @@ class Board:
         both = self.best_of("svd"), self.best_of("neighbours")
         return tuple(label for label in self.ranked if label in both) if all(both) else ()
 
-    def tests(self, luck: Mapping[str, Noise]) -> dict[tuple[str, str], Difference]:
-        """Every pair's difference in the main score, given each row's luck."""
+    def tests(self, seed_noises: Mapping[str, Noise]) -> dict[tuple[str, str], Difference]:
+        """Every pair's difference in the main score, each as if it were the only one."""
         if not self.ranked:
             return {}
         sums = {label: self.user_sums(label, self.metric) for label in self.ranked}
+
+        def further(a: str, b: str) -> list[Noise]:
+            return [seed_noises[a], seed_noises[b], self._item_noises.get((a, b), Noise())]
+
         totals = {label: row.totals for label, row in sums.items()}
-        return all_pairs(self.metric, totals, sums[self.ranked[0]].counts, luck)
+        return all_pairs(self.metric, totals, sums[self.ranked[0]].counts, further)
+
+    @cached_property
+    def plain_tests(self) -> dict[tuple[str, str], Difference]:
+        return self.tests(self.seed_noises)
 
     @cached_property
     def pairs(self) -> dict[tuple[str, str], Difference]:
-        return self.tests({label: self.luck(label) for label in self.ranked})
+        """With p-values that allow for all the pairs."""
+        return corrected(self.plain_tests)
+
+    def families_p(self, tests: Mapping[tuple[str, str], Difference]) -> float:
+        """Of the champions' difference. It is one planned question, so it pays only for the choice of each."""
+        ahead, behind = ([row for row in self.ranked if self.family(row) == self.family(one)] for one in self.champions)
+        return p_of_champion(tests, ahead, behind)
+
+    @property
+    def tested_over(self) -> list[str]:
+        """What a difference has had to outlast."""
+        has_seeds = any(noise.freedom for noise in self.seed_noises.values())
+        return ["users", *(["items"] if self.samples_items else []), *(["seeds"] if has_seeds else [])]
 
     def behind(self, label: str, other: str) -> Difference:
         """As a loss: above 0 where the row is worse than the other."""
@@ -219,6 +337,8 @@ class Board:
         return self.behind(label, self.ranked[0])
 
     def standing(self, label: str) -> Standing:
+        if not self.has_winner:
+            return "unclear"
         if label == self.ranked[0]:
             return "best"
         gap = self.behind_best(label)

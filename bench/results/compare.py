@@ -120,7 +120,10 @@ def _judge(old: Board, new: Board, label: str, metric: Metric, allowed: Toleranc
 def _judge_score(old: Board, new: Board, label: str, metric: Metric, tolerance: float, found: _Findings) -> None:
     before, after = old.user_sums(label, metric), new.user_sums(label, metric)
     luck = _luck_of_change(old, new, label) if old.metric == new.metric == metric else []
-    change = paired(metric, after.totals, before.totals, after.counts, luck)
+    of_items = (
+        [new.row_sums(label, metric).noise_against(old.row_sums(label, metric), metric)] if new.samples_items else []
+    )
+    change = paired(metric, after.totals, before.totals, after.counts, [*luck, *of_items])
     found.p = change.p
     share = change.value / max(old.score(label, metric), 1e-12)
     if abs(share) <= tolerance:
@@ -149,7 +152,7 @@ def _luck_of_change(old: Board, new: Board, label: str) -> list[Noise]:
     if len(changes) > 1:
         scored = len(after) * min(old.scored_seeds(label), new.scored_seeds(label))
         return [Noise.of_mean([changes], averaged=scored)]
-    measured = [luck for luck in (old.luck(label), new.luck(label)) if luck.freedom]
+    measured = [luck for luck in (old.seed_noise(label), new.seed_noise(label)) if luck.freedom]
     return (measured * 2)[:2]  # one side's luck stands for the other's, where that is unknown
 
 

@@ -36,7 +36,10 @@ def _from_1(document: dict[str, Any]) -> None:
 
 
 def _from_2(document: dict[str, Any]) -> None:
-    """What format 3 adds has defaults that say how format 2 was run: all new items were candidates, for everyone."""
+    """The rest of what format 3 adds has defaults that say how format 2 was run."""
+    document["settings"]["all"] = "--all" in document["command"].split()
+    for job in document["jobs"]:
+        job["method_of"] = job.get("recipe_of", "")
 
 
 _STEPS = (_from_1, _from_2)

@@ -5,12 +5,13 @@ The Structs are what run.json holds. To rename a field, give it its old key: `fi
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from hashlib import sha256
 from typing import Annotated
 
 import numpy as np
 from msgspec import Meta, Struct
 
-from bench.core.algorithm import Fact, Family, Role
+from bench.core.algorithm import USED, Fact, Family, Role
 from bench.core.machine import Hardware
 from bench.jobs.job import Status
 from bench.metrics.metric import Answer, Metric, Truth, metric_named
@@ -53,6 +54,7 @@ class SettingsRecord(Struct):
     jobs: Whole
     metric: str
     seeds: Whole | None
+    all: bool = False
 
 
 class DataRecord(Struct):
@@ -139,7 +141,8 @@ class JobRecord(Struct):
     role: Role
     deterministic: bool
     family: Family = "other"
-    recipe_of: str = ""
+    recipe_of: str = ""  # the author, if it has their settings
+    method_of: str = ""  # and even if it has others
     status: Status = "ok"
     note: str = ""
     parameters: dict[str, str] = {}
@@ -156,12 +159,29 @@ class JobRecord(Struct):
     other_seeds: list[OtherSeed] = []
     seed_failure: str = ""  # why no more seeds were tried
     outside: bool = False  # its answers came from a file
+    absent_lists: Whole = 0  # of such a file
+    short_lists: Whole = 0
+    validated: bool = False  # it chose its own settings
+
+    @property
+    def inputs(self) -> set[str]:
+        """What it used beside who had what: any of times, weights and features."""
+        used = str(self.recorded.get(USED, "")).split("+")
+        return {name if name in ("times", "weights") else "features" for name in used if name}
 
     @classmethod
     def of(cls, spec: Spec, split: int, seed: int) -> "JobRecord":
         traits = spec.traits
         return cls(
-            spec.label, split, seed, list(spec.swept), traits.role, traits.deterministic, traits.family, spec.recipe_of
+            spec.label,
+            split,
+            seed,
+            list(spec.swept),
+            traits.role,
+            traits.deterministic,
+            traits.family,
+            spec.recipe_of,
+            traits.recipe_of,
         )
 
 
@@ -212,6 +232,9 @@ class Hidden:
         train, test = split.train, split.test
         activity = train.user_counts[test.users], train.item_counts[test.items]
         return cls(test.users, test.items, test.values, test.user_ids, test.item_ids, *activity, train.item_counts)
+
+    def fingerprint(self) -> bytes:
+        return sha256(self.users.tobytes() + self.items.tobytes()).digest()
 
     @cached_property
     def scored_users(self) -> np.ndarray:

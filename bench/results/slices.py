@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from bench.metrics.metric import Answer, Truth, UserSums
-from bench.metrics.statistics import LEVEL, intervals, paired
+from bench.metrics.statistics import LEVEL, intervals, paired, widened
 from bench.results.board import Board
+from bench.results.items import RowSums
 
 Masks = dict[int, np.ndarray]  # for each split, over its hidden ratings
 _COLUMNS = "slice definition algorithm metric score low high n users beats_overall_best data given".split()
@@ -19,10 +20,11 @@ def slices_table(board: Board) -> pd.DataFrame:
     slices = [
         (name, words, masks) for name, words, masks in _slices(board) if any(mask.any() for mask in masks.values())
     ]
+    by_row = {label: board.row_sums(label, board.metric) for label in board.ranked} if board.samples_items else {}
     rows = []
     for name, definition, masks in slices if board.ranked else ():
         count = sum(int(mask.sum()) for mask in masks.values())
-        for cells in _scores(board, masks, level=LEVEL / len(slices) / max(1, len(board.ranked) - 1)):
+        for cells in _scores(board, masks, by_row, level=LEVEL / len(slices) / max(1, len(board.ranked) - 1)):
             rows.append({"slice": name, "definition": definition, "n": count, **cells})
     table = pd.DataFrame(rows, columns=_COLUMNS).assign(
         metric=board.metric.name, data=board.data.name, given=board.given
@@ -60,16 +62,23 @@ def _three(names: tuple[str, str, str], sizes: Masks, measure: str) -> Iterator[
         yield name, f"{words} {measure} rows", {split: (low <= size) & (size <= high) for split, size in sizes.items()}
 
 
-def _scores(board: Board, masks: Masks, level: float) -> Iterator[dict]:
+def _scores(board: Board, masks: Masks, by_row: dict[str, RowSums], level: float) -> Iterator[dict]:
     metric = board.metric
     sums = _sums_of_rows(board, masks)
     overall_best = sums[board.ranked[0]]
     if not len(counts := overall_best.counts):
         return
     ends = intervals(np.column_stack([row.totals for row in sums.values()]), counts)
-    for (label, row), (low, high) in zip(sums.items(), np.minimum(metric.finish(ends), metric.most).T, strict=True):
-        gap = paired(metric, row.totals, overall_best.totals, counts, (board.luck(label), board.luck(board.ranked[0])))
+    is_within = np.concatenate(list(masks.values()))
+    for (label, row), pair in zip(sums.items(), metric.finish(ends).T, strict=True):
         score = metric.pooled(row.totals.sum(), counts.sum())
+        noises = [board.seed_noises[label], board.seed_noises[board.ranked[0]]]
+        if by_row:
+            own = by_row[label].subset(is_within)
+            noises.append(own.noise_against(by_row[board.ranked[0]].subset(is_within), metric))
+            pair = widened(pair, score, own.noise(metric))
+        low, high = np.clip(pair, 0, metric.most)
+        gap = paired(metric, row.totals, overall_best.totals, counts, noises)
         is_ahead = bool(metric.loss(gap.value) < 0 and gap.p < level)
         yield {
             "algorithm": label,

@@ -17,5 +17,9 @@ def _make(protocol: Protocol, ratings: Ratings, rng: np.random.Generator) -> Ite
 
 
 NEW_ITEMS = SplitKind(
-    "new-items", lambda protocol: f"whole items split, {protocol.shares()}", _make, unseen_items="only"
+    "new-items",
+    lambda protocol: f"whole items split, {protocol.shares()}",
+    _make,
+    samples_items=True,
+    unseen_items="only",
 )

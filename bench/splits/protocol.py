@@ -32,6 +32,7 @@ class SplitKind:
     options: tuple[str, ...] = ("test_size", "folds")  # those that it heeds
     # A slice of a split's training ratings, where `make` on them would not do.
     validate: Callable[["Protocol", Ratings, np.random.Generator], Split] | None = None
+    samples_items: bool = False  # as well as users, so that a difference has to outlast other items too
     unseen_items: UnseenItems = "none"
     cuts_events: bool = False  # so that one pair may be on both sides
     is_one_cut: bool = False  # in time, for all users: nothing after it may change anything before it

@@ -88,6 +88,7 @@ TEMPORAL = SplitKind(
     _make,
     options=("test_size", "folds", "at", "horizon"),
     validate=_validate,
+    samples_items=True,  # which items sell in a window is the luck of that window, and all its users share it
     unseen_items="named",
     cuts_events=True,
     is_one_cut=True,

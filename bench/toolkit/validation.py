@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -36,10 +36,12 @@ class Validation:
     split: Split
     metric: Metric
     is_drawn: bool  # whether another seed would give another slice
+    made: ClassVar[int] = 0  # in this process, by which a job tells whether its model chose its own settings
 
     @classmethod
     def of(cls, train: Ratings, seed: int, needs: Needs | None = None, most_users: int = _MOST_USERS) -> "Validation":
         """`needs` is for a choice that can be judged in only one way, whatever the run's main metric."""
+        Validation.made += 1
         question = _completed(train, needs)
         metric, rng = metric_named(question.metric), np.random.default_rng([seed, _SALT])
         state = rng.bit_generator.state

@@ -6,14 +6,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import cli, from_rows, make_ratings, plugin, rows, run
+from support import cli, from_rows, make_ratings, plugin, rows, run, run_here
 
+import bench
 from bench import Algorithm, BenchError
 from bench.algorithms.als import ALS
 from bench.data.synthetic import generate
 from bench.jobs.inputs import Inputs
 from bench.results.files import lists_table
-from bench.splits.protocol import Protocol
+from bench.splits.protocol import Protocol, split_kinds
 
 
 @dataclass
@@ -43,14 +44,16 @@ def test_the_main_job_writes_its_folder(csv):
 
 
 @pytest.mark.slow
-def test_changing_every_hidden_rating_changes_no_prediction(ratings):
-    frame = ratings.to_frame()
-    hidden = next(Protocol().splits(ratings)).test.to_frame().set_index(["user", "item"]).index
-    changed = frame.assign(
-        rating=frame["rating"].mask(frame.set_index(["user", "item"]).index.isin(hidden), 200 - 9 * frame["rating"])
-    )
+@pytest.mark.parametrize("split", split_kinds())
+def test_changing_every_hidden_rating_changes_no_prediction(ratings, split):
+    frame = ratings.to_frame().assign(timestamp=np.random.default_rng(0).permutation(len(ratings)))
+    features = pd.DataFrame({"item": range(40), "price": np.arange(40) % 7})
+    hidden = next(Protocol(split).splits(bench.load(frame))).test.to_frame().set_index(["user", "item"]).index
+    is_hidden = frame.set_index(["user", "item"]).index.isin(hidden)
+    changed = frame.assign(rating=frame["rating"].mask(is_hidden, 200 - 9 * frame["rating"]))
+    options = {"split": split, "item_features": features, "top": 3, "good": 0, "metric": "rmse", "seeds": 1}
     first, second = (
-        run("surprise.SVD", all=True, data=data, fresh=True, tune=2, top=3, good=0, metric="rmse", seeds=1)
+        run_here("surprise.SVD", all=True, data=data, tune=2 if split == "given" else None, **options)
         for data in (frame, changed)
     )
     assert first.ok and len(first.accuracy) >= 15
@@ -58,6 +61,18 @@ def test_changing_every_hidden_rating_changes_no_prediction(ratings):
         a, b = first.predictions(name), second.predictions(name)
         assert (a["rating"] != b["rating"]).all() and a["prediction"].equals(b["prediction"]), name
     assert lists_of(first).equals(lists_of(second))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("split", ["given", "per-user", "new-items"])
+def test_changing_the_hidden_times_changes_no_list(ratings, split):
+    frame = ratings.to_frame().assign(timestamp=np.random.default_rng(0).permutation(len(ratings)))
+    hidden = next(Protocol(split).splits(bench.load(frame))).test.to_frame().set_index(["user", "item"]).index
+    changed = frame.assign(
+        timestamp=frame["timestamp"].mask(frame.set_index(["user", "item"]).index.isin(hidden), 9999)
+    )
+    first, second = (run_here(all=True, data=data, split=split, top=3, seeds=1) for data in (frame, changed))
+    assert first.ok and lists_of(first).equals(lists_of(second))
 
 
 def lists_of(results):
@@ -86,8 +101,9 @@ def test_no_list_depends_on_which_pairs_are_hidden(metric):
     halves = [test.subset(np.arange(len(test)) % 2 == half) for half in (0, 1)]
     first, second = (run(Memoiser, "als", data=train, test=half, top=5, metric=metric) for half in halves)
     assert first.ok and lists_of(first).equals(lists_of(second))
-    totals = [[other.total for job in results.record.jobs for other in job.other_seeds] for results in (first, second)]
-    assert metric == "rmse" or max(totals[0], default=0) < 0.5 * train.n_users
+    if metric == "ndcg":  # nor do those of further seeds, which would score near 1 for each user if they remembered
+        (job,) = (job for job in first.record.jobs if job.algorithm == "memoiser")
+        assert len(job.other_seeds) >= 2 and max(other.total for other in job.other_seeds) < 0.5 * train.n_users
 
 
 def test_a_jobs_inputs_hold_no_hidden_value(ratings):
@@ -140,7 +156,7 @@ def test_repeats_of_the_same_ratings_are_not_new_evidence(ratings):
 
 def test_twins_are_tied_and_the_floor_is_not(ratings):
     results = run("fast-user-knn", "user-knn", "global-mean", data=ratings)
-    assert rows(results)["tied_with_best"].to_dict() == {"fast-user-knn": True, "user-knn": True, "global-mean": False}
+    assert rows(results)["standing"].tolist() == ["best", "tied", "worse"]
     assert "cannot be told from" in results.verdict and results.differences["significant"].sum() == 2
 
 

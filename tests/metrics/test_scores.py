@@ -11,7 +11,7 @@ from bench import Ratings
 from bench.algorithms.floors import Popularity
 from bench.metrics.metric import Answer, Truth, metric_named
 from bench.metrics.rating_errors import RMSE
-from bench.metrics.statistics import all_pairs, holm, intervals, paired
+from bench.metrics.statistics import all_pairs, corrected, holm, intervals, paired
 from bench.splits.candidates import Candidates
 from bench.toolkit.lists import top_items
 from bench.toolkit.top import top_lists
@@ -38,7 +38,7 @@ def test_equal_algorithms_are_told_apart_5_percent_of_the_time_at_most(algorithm
     alarms = []
     for _ in range(4000):
         totals, counts = population(rng, 120, algorithms)
-        tests = all_pairs(RMSE, dict(enumerate(totals.T)), counts, luck={})
+        tests = corrected(all_pairs(RMSE, dict(enumerate(totals.T)), counts))
         alarms.append(any(test.p < 0.05 for test in tests.values()))
     assert 0.005 < np.mean(alarms) <= 0.055
 
