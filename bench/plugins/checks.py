@@ -162,8 +162,11 @@ def scores_follow_predictions(spec: Spec) -> None:
         return
     model = _answers(spec)[0]
     users = np.arange(5, dtype=np.int32)
-    ranked = np.argsort(ask_scores(model, users, _ITEMS))
-    predicted = np.take_along_axis(Algorithm.score_items(model, users, _ITEMS), ranked, axis=1)
+    scores = ask_scores(model, users, _ITEMS)
+    # A model may put last the items that it has only a fallback for.
+    is_last = (scores == scores.min(axis=1, keepdims=True)) & (scores < scores.max(axis=1, keepdims=True))
+    predictions = np.where(is_last, np.nan, Algorithm.score_items(model, users, _ITEMS))
+    predicted = np.take_along_axis(predictions, np.argsort(scores), axis=1)
     _expect(not (np.diff(predicted) < -1e-3).any(), "score_items ranks items in another order than predict")
 
 

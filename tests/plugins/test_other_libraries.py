@@ -258,6 +258,22 @@ def test_a_regressor_has_the_runs_threads_whatever_its_n_jobs(threads, n_jobs, r
     assert model.model.threads_ == threads
 
 
+@pytest.mark.parametrize("name", ["implicit.CosineRecommender", "sklearn.Ridge", "cornac.MF", "lenskit.ItemKNNScorer"])
+def test_an_adapted_model_passes_the_checks(name):
+    needs(name)
+    done = cli("check", name)
+    assert done.status == 0, done.out
+
+
+def test_items_with_no_vote_rank_last_without_swamping_a_blend():
+    needs("lenskit")
+    model = bench.build("lenskit.ItemKNNScorer:min_sim=0.3")
+    model.fit(make_interactions())
+    scores = model.score_items(np.arange(20), 60)
+    is_last = scores == scores.min(axis=1, keepdims=True)
+    assert (is_last.sum(axis=1) > 1).all() and scores.min() > 0.29
+
+
 def with_unrated_ids(ratings, count, question):
     """The same rows and features, with so many more users and items among them; and where the old ones went."""
     rng, own, others = np.random.default_rng(count), np.random.default_rng(0), {}

@@ -70,11 +70,12 @@ class Fed(Algorithm):
         return scores
 
     def over_all_items(self, scores: np.ndarray) -> np.ndarray:
-        """An item that the library has not met ranks last."""
-        if scores.shape[1] == len(self.their_items):
-            return scores
+        """An item that the library has not met, or has no vote for, ranks last: just, or it would swamp a blend."""
         lowest = np.fmin.reduce(scores, axis=1, keepdims=True)
-        return np.hstack([scores, lowest - 1 - np.abs(lowest)])[:, self.their_items]
+        last = lowest - 1e-3 * (1 + np.abs(lowest))
+        scores = np.take(np.hstack([scores, last]), self.their_items, axis=1)
+        np.copyto(scores, last, where=np.isnan(scores))
+        return scores
 
 
 def _codes(counts: np.ndarray) -> np.ndarray:

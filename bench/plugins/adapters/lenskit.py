@@ -36,7 +36,6 @@ _OWN_SPACES: dict[str, dict[str, Any]] = {
     "ImplicitMFScorer": {"regularization": Range(0.01, 200.0, log=True), "weight": Range(0.5, 50.0, log=True)}
     | VALUES_SPACE,
 }
-_UNVOTED = -1e30
 _Feedback = Literal["auto", "explicit", "implicit"]
 
 
@@ -65,9 +64,7 @@ class _Ranker(Fed):
         return self.scores_from(self._scores, users)
 
     def _scores(self, users: np.ndarray) -> np.ndarray:
-        """An item that no neighbour votes for is a poor one, and not an unknown one."""
-        scores = np.array([self._ask(user, self.all_items) for user in users.tolist()])
-        return np.nan_to_num(scores, nan=_UNVOTED)
+        return np.array([self._ask(user, self.all_items) for user in users.tolist()])
 
     def _ask(self, user: int, items: ItemList) -> np.ndarray:
         return (self.model(self._query(user), items) if self.takes_query else self.model(items)).scores()
