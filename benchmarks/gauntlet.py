@@ -67,7 +67,11 @@ def differences(combination: Combination, simulations: int) -> pd.DataFrame:
     for seed in _seeds(combination, simulations):
         has_fashions = split_kind(combination.split).is_one_cut
         terms = {"world_seed": seed, "has_fashions": has_fashions}
-        rows = {"left": {"side": 0}, "right": {"side": 1}, "blurred": {"side": 0, "blur": PLANTED_BLUR}}
+        rows: dict[str, dict] = {
+            "left": {"side": 0},
+            "right": {"side": 1},
+            "blurred": {"side": 0, "blur": PLANTED_BLUR},
+        }
         specs = [_spec(Oracle, label, terms | own) for label, own in rows.items()]
         for board in _boards(combination, world(seed, has_fashions).log, specs, seed):
             planted = board.behind("blurred", "left")
@@ -102,7 +106,7 @@ def _spec(kind: type, label: str, parameters: dict[str, Any]) -> Spec:
 
 
 def _problem(combination: Combination, log: pd.DataFrame, seed: int) -> Problem:
-    given = _GIVEN if "given" in split_kind(combination.split).options else None
+    given = (_GIVEN,) if "given" in split_kind(combination.split).options else None
     settings = Settings(data=log, given=given, top=(_TOP,), good=3, seed=seed, seeds=1, **combination._asdict())
     return load_problems(Plan([], settings), Progress(quiet=True))[0]
 

@@ -78,7 +78,9 @@ def report(
     run: Annotated[Path, typer.Argument(help="A run's folder.")],
     latex: Annotated[bool, flag("Only print the paper's table, as LaTeX.", None, "--latex")] = False,
     markdown: Annotated[bool, flag("Only print the paper's table, as Markdown.", None, "--markdown")] = False,
-    against: Annotated[str | None, flag("The row that its marks test against. Default: the best.", "ROW")] = None,
+    against: Annotated[str | None, flag("The row that all is set against. Default: the best.", "ROW")] = None,
+    show: Annotated[str | None, flag("The paper's columns, such as ndcg,gini,novelty.", "METRICS")] = None,
+    order: Annotated[str, flag("The paper's rows: by score (default), or as typed.", "score|typed")] = "score",
     out: Annotated[Path | None, flag("Write the report here, and leave the run as it is.", "FOLDER")] = None,
 ) -> None:
     """Rebuild a run's report and tables from its stored predictions."""
@@ -86,10 +88,11 @@ def report(
     from bench.results.folder import REPORT_FILES, RunFolder
 
     results = open_run(run)
+    paper = results.paper_table(against, show, order)
     if latex or markdown:
-        print(results.latex(against) if latex else results.markdown(against), end="")
+        print(paper.latex() if latex else paper.markdown(), end="")
         return
     is_elsewhere = out is not None and out.resolve() != run.resolve()
     with RunFolder(out or run, REPORT_FILES if is_elsewhere else ()) as folder, folder.staged() as stage:
-        results.write_report(stage, run, against)
+        results.write_report(stage, run, paper)
     print(f"{results!r}\nReport: {folder.path / 'report.html'}\nLaTeX: {folder.path / 'paper.tex'}")

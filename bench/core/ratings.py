@@ -34,6 +34,7 @@ class Origin:
     time_problem: str = ""
     synthetic: bool = False
     features: tuple[str, ...] = ()  # what each side's were, and how many matched
+    activity: str = ""  # such as purchases, where the columns' names show it
 
 
 @dataclass(frozen=True, eq=False, repr=False)

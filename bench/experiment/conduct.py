@@ -19,6 +19,7 @@ from bench.jobs.executor import Executor
 from bench.jobs.local import Local
 from bench.metrics.metric import metric_named
 from bench.plugins.catalog import Catalog
+from bench.plugins.row import Row
 from bench.plugins.selection import select, task_of
 from bench.plugins.source import ObjectSource
 from bench.plugins.spec import Spec
@@ -91,5 +92,6 @@ def _manifest(plan: Plan, specs: list[Spec], problems: list[Problem]) -> Manifes
         versions=versions(),
         hardware=hardware(),
         code={spec.label: CodeRecord(spec.source.checksums()) for spec in specs if not spec.source.is_built_in},
+        latex_labels={row.label: row.latex for row in plan.algorithms if isinstance(row, Row) and row.latex},
         git_commit=git_commit(),
     )

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bench.core.errors import BenchError
+from bench.experiment.examples import examples_of, names_for_examples
 from bench.experiment.job_queue import JobQueue
 from bench.experiment.problem import Problem
 from bench.experiment.progress import Progress
@@ -17,7 +18,7 @@ from bench.jobs.job import Job, Outcome
 from bench.metrics.rating_errors import as_scored
 from bench.plugins.spec import Spec
 from bench.results.board import boards_of
-from bench.results.record import CodeRecord, Hidden, JobRecord, OtherSeed, Record, SplitRecord
+from bench.results.record import CodeRecord, Hidden, JobRecord, Record, SplitRecord
 from bench.splits.split import Split
 
 if TYPE_CHECKING:
@@ -59,6 +60,9 @@ class Loop:
             for label, answers in self.outside.items():
                 self._add_outside(label, answers[number])
         self.queue.wait()
+        for number, facts in enumerate(self.record.splits[first_split:], first_split):
+            if facts.examples:
+                facts.item_names = names_for_examples(self.record, number, self.problem.item_names)
         while self.settings.seeds is None and (wanted := self._wanted_seeds()):
             self._try_seeds(first_split, wanted)
 
@@ -71,7 +75,9 @@ class Loop:
     def _score(self, split: Split) -> None:
         record = self.record
         record.splits.append(SplitRecord.of(self.problem.name, split))
-        record.hidden.append(Hidden.of(split))
+        record.hidden.append(Hidden.of(split, has_lists=bool(self.problem.cuts)))
+        if self.problem.cuts and (split.fold + 1, split.repeat + 1) == (self.protocol.folds, self.protocol.repeats):
+            record.splits[-1].examples = examples_of(split, self.protocol.seed)
         self.progress.split(record.splits[-1], split.train.noun)
         inputs = Inputs.of(split)
         for spec in self.specs:
@@ -183,6 +189,6 @@ class Loop:
             scored.seed_failure = f"with another seed: {outcome.note}"
             return
         split = self.record.splits[scored.split]
-        total = self.record.total(scored.split, as_scored(outcome.answer, split.train_mean, split.scale))
-        scored.other_seeds.append(OtherSeed(seed, total))
+        answer = as_scored(outcome.answer, split.train_mean, split.scale)
+        scored.other_seeds.append(self.record.other_seed(scored.split, seed, answer))
         scored.other_seeds.sort(key=lambda other: other.seed)

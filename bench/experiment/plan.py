@@ -124,6 +124,8 @@ def _row(stated: Any) -> Row | str:
         raise unknown("key of an algorithm", min(strangers), known)
     if "name" not in table:
         raise BenchError("each algorithm needs a name")
+    if "latex" in table and "label" not in table:
+        raise BenchError("an algorithm with a latex label needs a plain label too")
     return msgspec.convert({"algorithm": table.pop("name"), **table}, Row)
 
 

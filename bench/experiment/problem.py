@@ -19,7 +19,7 @@ from bench.experiment.plan import DataEntry, Plan
 from bench.experiment.progress import Progress
 from bench.experiment.settings import Settings
 from bench.results.record import DataRecord, ProtocolRecord
-from bench.splits.files import like_the_files, split_of_files
+from bench.splits.files import like_the_files, splits_of_files
 from bench.splits.protocol import FIXED, Protocol, split_kind
 from bench.splits.split import Split
 
@@ -49,6 +49,7 @@ class Problem:
     cuts: tuple[int, ...]
     published: dict[str, float] = field(default_factory=dict)
     place: tuple[int, int] = (0, 0)  # its entry of the plan, and its source within that
+    item_names: dict[str, str] = field(default_factory=dict)
 
     @property
     def implicit(self) -> bool:
@@ -65,7 +66,7 @@ class Problem:
         for repeat in range(self.protocol.repeats):
             for fold, part in enumerate(self.parts):
                 assert part.test is not None
-                yield split_of_files(self.protocol, part.ratings, part.test, fold, repeat)
+                yield from splits_of_files(self.protocol, part.ratings, part.test, fold, repeat)
 
     def __len__(self) -> int:
         return len(self.protocol)
@@ -86,6 +87,7 @@ class Problem:
             published=self.published,
             entry=self.place[0],
             source=self.place[1],
+            activity=ratings.origin.activity,
         )
 
 

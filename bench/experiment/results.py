@@ -18,9 +18,11 @@ from bench.report.paper import PaperTable
 from bench.report.verdict import verdict
 from bench.results.accuracy import differences_table
 from bench.results.board import boards_of
+from bench.results.chosen import chosen_table
 from bench.results.families import families_table
 from bench.results.files import as_document, predictions_table, read_record, write_record
 from bench.results.folder import RunFolder
+from bench.results.ranks import ranks_table
 from bench.results.record import Record
 
 
@@ -60,12 +62,28 @@ class Results:
         """The best SVD-family row against the best neighbourhood row, on each data set."""
         return families_table([shown.board for shown in self.leaderboards])
 
-    def latex(self, against: str | None = None) -> str:
-        """One table across data sets and metrics. Its marks test against a row, by default the best."""
-        return PaperTable([shown.board for shown in self.leaderboards], against).latex()
+    @property
+    def ranks(self) -> pd.DataFrame:
+        """Each row's mean rank across the data sets, and how far their orders agree."""
+        return ranks_table([shown.board for shown in self.leaderboards])
 
-    def markdown(self, against: str | None = None) -> str:
-        return PaperTable([shown.board for shown in self.leaderboards], against).markdown()
+    @property
+    def chosen(self) -> pd.DataFrame:
+        """The settings that were chosen on each split's validation data."""
+        return pd.concat([chosen_table(shown.board) for shown in self.leaderboards], ignore_index=True)
+
+    def latex(self, against: str | None = None, show: Any = None, order: str = "score") -> str:
+        """One table across data sets and metrics. Its marks test against a row, by default the best.
+
+        `show` names its metrics, and `order="typed"` keeps the rows as they were given.
+        """
+        return self.paper_table(against, show, order).latex()
+
+    def markdown(self, against: str | None = None, show: Any = None, order: str = "score") -> str:
+        return self.paper_table(against, show, order).markdown()
+
+    def paper_table(self, against: str | None = None, show: Any = None, order: str = "score") -> PaperTable:
+        return PaperTable([shown.board for shown in self.leaderboards], against, show, order)
 
     @property
     def best(self) -> Winner:
@@ -127,15 +145,19 @@ class Results:
             write_csv(self.differences, stage / "differences.csv")
             write_csv(self.slices, stage / "slices.csv")
             write_csv(self.families, stage / "families.csv")
+            write_csv(self.ranks, stage / "ranks.csv")
+            write_csv(self.chosen, stage / "chosen.csv")
             if plan := self._plan():
                 (stage / FILE_NAME).write_text(as_toml(plan, folder.path), "utf-8")
             self.write_report(stage, folder.path)
         self.path = folder.path.absolute() if self.plan and self.plan.command else folder.path
 
-    def write_report(self, folder: Path, run: Path, against: str | None = None) -> None:
+    def write_report(self, folder: Path, run: Path, paper: PaperTable | None = None) -> None:
         from bench.report.run_report import write_report
 
-        write_report(self.record.manifest, self.leaderboards, folder, run, against)
+        paper = paper or self.paper_table()
+        about_one_row = [Leaderboard(shown.board, paper.against) for shown in self.leaderboards]
+        write_report(about_one_row if paper.against else self.leaderboards, paper, folder, run)
 
 
 def open_run(path: str | os.PathLike) -> Results:

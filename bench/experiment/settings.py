@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated, Any
@@ -57,6 +58,7 @@ class Settings(ReadOptions):
     at: Any = option(None, "The moment from which --split temporal hides, such as 2017-01-01.", "DATE")
     horizon: Any = option(None, "The length of each test window of --split temporal, such as 30d.", "LENGTH")
     folds: Count | None = option(None, "Cross-validate; by time, a rolling backtest.", "N")
+    train_share: Any = option(None, "Train on these shares of the training rows, as in 0.1/0.3/1.", "SHARES")
     known_users: bool = option(False, "Score only the users who have a training row.")
     candidates: str | None = option(None, "What a list may hold: new (default), all, again, hidden, sampled:N.", "KIND")
     items: Any = option(None, "Only these items may be listed: a,b,c or a file.", "IDS")
@@ -90,6 +92,7 @@ class Settings(ReadOptions):
         self._set("top", _sweep(self.top, _TOP_TAKES))
         if self.top is not None and (min(self.top, default=0) < 1 or len(set(self.top)) < len(self.top)):
             raise BenchError(_TOP_TAKES)
+        self._set("train_share", _shares(self.train_share))
         for name in ID_OPTIONS:
             self._set(name, _ids(getattr(self, name)))
         if isinstance(self.horizon, timedelta):
@@ -189,6 +192,7 @@ class Settings(ReadOptions):
             repeats=self.repeats,
             fold_in=self.fold_in,
             seed=self.seed,
+            train_share=self.train_share or (),
             known_users=self.known_users,
             candidates=self.candidates or "new",
             items=self._item_rule(ratings),
@@ -244,7 +248,7 @@ def _as_words(name: str, flag: str, value: Any) -> list[str]:
             os.fspath(one) if isinstance(one, str | os.PathLike) else "RATINGS_IN_MEMORY" for one in _listed(value)
         ]
         return [word for text in texts for word in (flag, text)]
-    joiner = {"scale": ":", "given": "/", "top": "/"}.get(name, ",")
+    joiner = {"scale": ":", "given": "/", "top": "/", "train_share": "/"}.get(name, ",")
     text = joiner.join(str(part).removesuffix(".0") if name == "scale" else str(part) for part in _listed(value))
     return [f"{flag}={text}"] if text.startswith("-") else [flag, text]
 
@@ -276,6 +280,16 @@ def _sweep(given: Any, takes: str) -> tuple[int, ...] | None:
         return tuple(int(word) for part in _listed(given) for word in str(part).split("/"))
     except ValueError:
         raise BenchError(f"{takes}, not {given!r}") from None
+
+
+def _shares(given: Any) -> tuple[float, ...] | None:
+    if given is None:
+        return None
+    with suppress(ValueError):
+        shares = sorted({float(word) for part in _listed(given) for word in str(part).split("/")})
+        if shares and all(0 < share <= 1 for share in shares):
+            return tuple(shares)
+    raise BenchError(f"--train-share takes shares above 0 and up to 1, such as 0.1/0.3/1, not {given!r}")
 
 
 def _bytes(size: str | float | None) -> float | None:

@@ -47,6 +47,7 @@ class Inputs:
     def _without_later_ids(self) -> "Inputs":
         """A prediction for one of them is asked of a spare code, which is there whether anyone needs it or not."""
         has_user, has_item = known_ids(self.train)
+        has_item |= self.lister.candidates.catalogue  # under --train-share, some have lost their rows
         train = self.train.with_only_ids(has_user, has_item)
         user_codes, item_codes = (np.where(has, np.cumsum(has) - 1, has.sum()) for has in (has_user, has_item))
         candidates, shared = self.lister.candidates.with_only_items(has_item), self.lister.shared_scores[has_item]

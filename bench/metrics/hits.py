@@ -1,5 +1,6 @@
 """How many of a user's good hidden items their list holds. Every user who has one counts once."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -66,9 +67,17 @@ def gains(places: int) -> np.ndarray:
     return 1 / np.log2(np.arange(places) + 2)
 
 
-PRECISION = Metric("precision", "Precision", "lists", lower_is_better=False, user_sums=_precision, most=1, place=0)
-RECALL = Metric("recall", "Recall", "lists", lower_is_better=False, user_sums=_recall, most=1, place=1)
-NDCG = Metric("ndcg", "nDCG", "lists", lower_is_better=False, user_sums=_ndcg, most=1, place=2)
-MAP = Metric("map", "MAP", "lists", lower_is_better=False, user_sums=_average_precision, most=1, place=3)
-MRR = Metric("mrr", "MRR", "lists", lower_is_better=False, user_sums=_reciprocal_rank, most=1, place=4)
-HIT_RATE = Metric("hit_rate", "Hit rate", "lists", lower_is_better=False, user_sums=_hit_rate, most=1, place=5)
+def _of_hits(name: str, label: str, sums: Callable[[Truth, np.ndarray], UserSums], place: int, meaning: str) -> Metric:
+    return Metric(name, label, "lists", lower_is_better=False, user_sums=sums, most=1, place=place, meaning=meaning)
+
+
+PRECISION = _of_hits(
+    "precision", "Precision", _precision, 0, "The share of a list that the {user} then {did}: its hits."
+)
+RECALL = _of_hits("recall", "Recall", _recall, 1, "The share of what a {user} then {did} that was on their list.")
+NDCG = _of_hits("ndcg", "nDCG", _ndcg, 2, "A list's hits, counting more near its top; 1 for the best possible list.")
+MAP = _of_hits("map", "MAP", _average_precision, 3, "Like recall, but a hit counts less for each miss above it.")
+MRR = _of_hits(
+    "mrr", "MRR", _reciprocal_rank, 4, "1 if a list's first {item} is a hit, a half if its second, and so on."
+)
+HIT_RATE = _of_hits("hit_rate", "Hit rate", _hit_rate, 5, "The share of {user}s who {did} something from their list.")

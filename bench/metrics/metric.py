@@ -24,6 +24,8 @@ class Truth:
     top: int = 0  # the main cut-off of the lists
     item_counts: np.ndarray | None = None  # each item's training ratings
     catalogue_size: int | None = None  # the items that a list could hold, where those are not all
+    training_users: int | None = None
+    item_vectors: Any = None  # sparse rows of the items' features, each of length 1 or 0
 
     @classmethod
     def of(cls, train: Ratings, test: Ratings, top: int = 0) -> "Truth":
@@ -75,6 +77,7 @@ class Metric:
     place: int = 100  # its column's place among those with the same needs
     judges: bool = True  # otherwise it only describes the answers, and has no intervals
     cut: int = 0  # where it is not the main cut-off
+    meaning: str = ""  # in plain words, with {user}, {item} and {did} as in core/words.py
 
     def at(self, cut: int) -> "Metric":
         return replace(self, name=f"{self.name}@{cut}", cut=cut)

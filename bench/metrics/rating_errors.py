@@ -1,6 +1,7 @@
 """How far predictions lie from the ratings. Every hidden rating counts once."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -21,10 +22,18 @@ def _share_of_scale(truth: Truth, predictions: np.ndarray) -> UserSums:
     return UserSums(_absolute(truth, predictions).totals / width, truth.counts)
 
 
-RMSE = Metric("rmse", "RMSE", "predictions", lower_is_better=True, user_sums=_squared, finish=np.sqrt, place=0)
-MSE = Metric("mse", "MSE", "predictions", lower_is_better=True, user_sums=_squared, place=1)
-MAE = Metric("mae", "MAE", "predictions", lower_is_better=True, user_sums=_absolute, place=2)
-NMAE = Metric("nmae", "NMAE", "predictions", lower_is_better=True, user_sums=_share_of_scale, place=3)
+_Error = partial(Metric, needs="predictions", lower_is_better=True)
+RMSE = _Error(
+    "rmse",
+    "RMSE",
+    user_sums=_squared,
+    finish=np.sqrt,
+    place=0,
+    meaning="The usual miss, with large ones counting more.",
+)
+MSE = _Error("mse", "MSE", user_sums=_squared, place=1, meaning="The square of RMSE.")
+MAE = _Error("mae", "MAE", user_sums=_absolute, place=2, meaning="The average miss.")
+NMAE = _Error("nmae", "NMAE", user_sums=_share_of_scale, place=3, meaning="MAE as a share of the scale's width.")
 
 
 def settle(predictions: np.ndarray, train_mean: float, scale: tuple[float, float]) -> np.ndarray:

@@ -16,9 +16,9 @@ from bench.results.timing import seconds_to_answer
 
 def shown(table: pd.DataFrame) -> pd.DataFrame:
     columns: dict[str, Any] = {"Algorithm": table["algorithm"]}
-    for name in ("data", "given"):
+    for name in ("data", "given", "train_share"):
         if table[name].nunique() > 1:
-            columns[name.title()] = table[name]
+            columns[name.replace("_", " ").capitalize()] = table[name]
     figures: list[Any] = [(name, metric_named(name).label, rounded) for name in table["metric"].unique()]
     figures += [(f"{stage}_s", f"{stage} s", seconds) for stage in ("fit", "predict", "rank")]
     for name, label, write in figures:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from bench.metrics.metric import metric_named
+from bench.report.leaderboard import sweep_in_words
 from bench.report.numbers import seconds
 
 if TYPE_CHECKING:
@@ -45,7 +46,8 @@ def families_figure(table: pd.DataFrame) -> "Figure":
 
 
 def _data(row: dict[Any, Any]) -> str:
-    return row["data"] if pd.isna(row["given"]) else f"{row['data']}, given {row['given']}"
+    given, share = (None if pd.isna(row[name]) else row[name] for name in ("given", "train_share"))
+    return row["data"] + sweep_in_words(given, share)
 
 
 def _metric(row: dict[Any, Any]) -> str:

@@ -12,6 +12,7 @@ from bench.core.errors import printable
 
 _NUMBER = re.compile(r"[-+<]?[\d.,]*(%|e[-+]\d+)?")
 _FORMULA = re.compile(r"(?!-\d+$)(\s*[=+@-]|[\t\r])")
+HIT = "✓"  # starts a cell that is to stand out
 _WIDTH = 100  # of a terminal
 _LONG_CELL = 30  # characters, past which a page may wrap a column
 _LATEX = {
@@ -19,6 +20,14 @@ _LATEX = {
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}"},
 }
+_GREEK_NAMES = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi o pi rho varsigma sigma tau"
+_GREEK_NAMES += " upsilon phi chi psi omega"
+_CAPITALS = "A B Gamma Delta E Z H Theta I K Lambda M N Xi O Pi P S Sigma T Upsilon Phi X Psi Omega"
+_GREEK = {
+    chr(first + place): f"$\\{name}$" if len(name) > 1 else name
+    for first, names in ((ord("α"), _GREEK_NAMES), (ord("Α"), _CAPITALS))
+    for place, name in enumerate(names.split())
+} | {"µ": r"$\mu$", "†": r"$\dagger$", "±": r"$\pm$", "≤": r"$\le$", "≥": r"$\ge$", "∞": r"$\infty$", "ℓ": r"$\ell$"}
 
 
 def write_csv(table: pd.DataFrame, target: Path | IO[str], exact: bool = False, header: bool = True) -> None:
@@ -78,13 +87,16 @@ def markdown(table: pd.DataFrame) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
 
 
-def html(table: pd.DataFrame) -> str:
+def html(table: pd.DataFrame, wraps: bool = False) -> str:
+    """One that `wraps` has columns of one width, all set to the left."""
     header, *rows = _cells(table)
     columns = zip(header, *rows, strict=True)
     classes = [_html_class(cells, is_numeric) for cells, is_numeric in zip(columns, _are_numeric(table), strict=True)]
+    classes = [""] * len(classes) if wraps else classes
     head = _html_row(header, "th", classes)
     body = "\n".join(_html_row(row, "td", classes) for row in rows)
-    return f'<div class="table"><table><thead>{head}</thead><tbody>\n{body}\n</tbody></table></div>'
+    kind = "table wraps" if wraps else "table"
+    return f'<div class="{kind}"><table><thead>{head}</thead><tbody>\n{body}\n</tbody></table></div>'
 
 
 def _html_class(cells: tuple[str, ...], is_numeric: bool) -> str:
@@ -94,7 +106,8 @@ def _html_class(cells: tuple[str, ...], is_numeric: bool) -> str:
 
 
 def _html_row(row: list[str], tag: str, classes: list[str]) -> str:
-    cells = (f"<{tag}{kind}>{escape(cell)}</{tag}>" for cell, kind in zip(row, classes, strict=True))
+    kinds = (' class="hit"' if cell.startswith(HIT) else kind for cell, kind in zip(row, classes, strict=True))
+    cells = (f"<{tag}{kind}>{escape(cell)}</{tag}>" for cell, kind in zip(row, kinds, strict=True))
     return f"<tr>{''.join(cells)}</tr>"
 
 
@@ -110,4 +123,4 @@ def _latex_row(row: list[str]) -> str:
 
 
 def latex_text(text: str) -> str:
-    return printable(text).translate(str.maketrans(_LATEX))
+    return printable(text).translate(str.maketrans(_LATEX | _GREEK))

@@ -21,9 +21,12 @@ _STAGES = {"fit": "Fit", "predict": "Predict", "fold_in": "Fold-in", "rank": "Ra
 
 def title(board: Board) -> str:
     words = f"{board.data.name} (synthetic ratings)" if board.data.synthetic else board.data.name
-    if board.given is None:
-        return words
-    return f"{words}, given {board.given}" if board.given > 0 else f"{words}, given all but {-board.given}"
+    return words + sweep_in_words(board.given, board.train_share)
+
+
+def sweep_in_words(given: int | None, train_share: float | None) -> str:
+    words = "" if given is None else f", given {given}" if given > 0 else f", given all but {-given}"
+    return words if train_share is None else f"{words}, {100 * train_share:g}% of the training rows"
 
 
 def heading(board: Board, metric: Metric) -> str:
@@ -35,8 +38,13 @@ def published_label(name: str) -> str:
 
 
 class Leaderboard:
-    def __init__(self, board: Board):
-        self.board = board
+    def __init__(self, board: Board, against: str | None = None):
+        self.board, self.against = board, against
+
+    @property
+    def reference(self) -> str:
+        """The row that the others are set against: the one that was asked for if it has a score, or else the best."""
+        return self.against if self.against in self.board.ranked else self.board.ranked[0]
 
     @cached_property
     def accuracy(self) -> pd.DataFrame:
@@ -58,10 +66,12 @@ class Leaderboard:
         """The main metric and those like it. A brief one has only a few, and adds the times."""
         board, table = self.board, self.accuracy
         scores = self._scores(table, board.metric, brief)
-        columns = {"Algorithm": table["algorithm"], **self._families(), **scores}
+        standing = table["standing"].astype(object).fillna(table["status"].replace("ok", ""))
+        first = {} if brief else {"Standing": standing}  # so that no page is too narrow to show it
+        columns = {"Algorithm": table["algorithm"], **first, **self._families(), **scores}
         if board.metric.needs == "predictions" and not (brief and table["coverage"].dropna().eq(1).all()):
             columns["Coverage"] = table["coverage"].map(partial(rounded, pattern=".1%"))
-        columns["Standing"] = table["standing"].astype(object).fillna(table["status"].replace("ok", ""))
+        columns["Standing"] = standing
         if brief:
             for stage in ("fit", "rank" if board.metric.needs == "lists" else "predict"):
                 columns[f"{_STAGES[stage]} s"] = self.timing[f"{stage}_s"].map(seconds)
@@ -113,6 +123,14 @@ class Leaderboard:
         table = self.accuracy.dropna(subset=metrics[0].name)
         return pd.DataFrame({"Algorithm": table["algorithm"], **self._columns(table, metrics)})
 
+    def reach(self) -> pd.DataFrame:
+        """The figures that only describe the lists. It may have no rows."""
+        metrics = [one for one in self.board.metrics if not (one.judges or one.cut) and self.board.rows_with(one)]
+        if not metrics:
+            return pd.DataFrame()
+        table = self.accuracy.dropna(subset=metrics[0].name)
+        return pd.DataFrame({"Algorithm": table["algorithm"], **self._columns(table, metrics)})
+
     def _scores(self, table: pd.DataFrame, lead: Metric, brief: bool) -> dict[str, Any]:
         digits = self.written(lead, fewer=int(lead.needs == "predictions"))
         columns = {
@@ -120,22 +138,29 @@ class Leaderboard:
             heading(self.board, lead): table[lead.name].map(self.written(lead)),
             "95% interval": _spans(table[f"{lead.name}_low"], table[f"{lead.name}_high"], digits),
         }
-        alike = [metric for metric in self.board.metrics if metric.needs == lead.needs and not metric.cut]
+        alike = [
+            metric for metric in self.board.metrics if metric.needs == lead.needs and not metric.cut and metric.judges
+        ]
         others = [metric for metric in alike if metric is not lead and (metric.name in _BRIEF or not brief)]
         return columns | self._columns(table, others)
 
     def _columns(self, table: pd.DataFrame, metrics: list[Metric]) -> dict[str, Any]:
         return {heading(self.board, metric): table[metric.name].map(self.written(metric)) for metric in metrics}
 
+    @cached_property
+    def differences(self) -> pd.DataFrame:
+        """Each other row against the reference: the accuracy table's columns, with value, low, high and p."""
+        table = self.accuracy.dropna(subset="standing")
+        table = table[table["algorithm"] != self.reference].reset_index(drop=True)
+        return table.join(pd.DataFrame([self.board.pairs[label, self.reference] for label in table["algorithm"]]))
+
     def gaps(self) -> pd.DataFrame:
-        """Each row against the best."""
-        metric = self.board.metric
-        table = self.accuracy.dropna(subset="standing").iloc[1:]
+        table = self.differences
         columns = {
             "Algorithm": table["algorithm"],
-            f"{heading(self.board, metric)} less the best": table[f"delta_{metric.name}"].map(self.written()),
-            "95% interval": _spans(table["delta_low"], table["delta_high"], self.written()),
-            "p (Holm)": table["p_holm"].map(p_value),
+            f"{heading(self.board, self.board.metric)} less {self.reference}'s": table["value"].map(self.written()),
+            "95% interval": _spans(table["low"], table["high"], self.written()),
+            "p (Holm)": table["p"].map(p_value),
             "Seeds": table["seeds"],
             "Spread over seeds": table["seed_sd"].map(self.written()),
         }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from base64 import b64encode
 from html import escape
 from io import BytesIO
@@ -25,6 +26,9 @@ table { border-collapse: collapse; font-size: .92rem; font-variant-numeric: tabu
 th, td { padding: .3rem .7rem; text-align: left; white-space: nowrap; overflow-wrap: normal; vertical-align: top; }
 th { border-bottom: 2px solid #1c2330; } tbody tr:nth-child(even) { background: #f5f7fa; }
 .number { text-align: right; } .long { white-space: normal; min-width: 12rem; }
+.verdict { padding-left: 1.2rem; color: #3b4557; } .hit { font-weight: 600; color: #00694d; background: #e3f5ee; }
+.wraps table { width: 100%; min-width: 36rem; table-layout: fixed; }
+.wraps :is(td, th) { white-space: normal; overflow-wrap: anywhere; }
 img { max-width: 100%; height: auto; } pre { background: #f5f7fa; padding: .7rem 1rem; white-space: pre-wrap; }
 """
 _DPI = 130
@@ -37,6 +41,7 @@ class Page:
         self.markdown: list[str] = []
         self.plots: dict[str, bytes] = {}
         self.documents: dict[str, bytes] = {}  # the same plots as PDF
+        self.subject = ""  # the data set that plots are about for now, which their files are named after
         self.heading(title, 1)
 
     def _add(self, html: str, markdown: str) -> None:
@@ -52,16 +57,21 @@ class Page:
     def lead(self, words: str) -> None:
         self._add(f'<p class="lead">{escape(words)}</p>', f"**{formats.markdown_text(words)}**")
 
+    def points(self, sentences: list[str]) -> None:
+        entries = "".join(f"<li>{escape(sentence)}</li>" for sentence in sentences)
+        self._add(f'<ul class="verdict">{entries}</ul>', "\n".join(f"- {formats.markdown_text(s)}" for s in sentences))
+
     def code(self, words: str) -> None:
         self._add(f"<pre>{escape(words)}</pre>", "\n".join(f"    {line}" for line in words.splitlines()))
 
-    def table(self, table: pd.DataFrame) -> None:
-        self._add(formats.html(table), formats.markdown(table))
+    def table(self, table: pd.DataFrame, wraps: bool = False) -> None:
+        self._add(formats.html(table, wraps), formats.markdown(table))
 
     def plot(self, name: str, figure: Figure, description: str) -> None:
         from matplotlib import rc_context
 
-        image, path = BytesIO(), f"plots/{len(self.plots) + 1}-{name}.png"
+        subject = re.sub(r"[^a-z0-9]+", "-", self.subject.lower()).strip("-")[-60:]
+        image, path = BytesIO(), f"plots/{len(self.plots) + 1}-{'-'.join(filter(None, (subject, name)))}.png"
         figure.savefig(image, format="png", dpi=_DPI, metadata={"Software": None})
         self.plots[path] = image.getvalue()
         figure.set_layout_engine("none")  # it is laid out now

@@ -1,11 +1,13 @@
 """One table across data sets and metrics, with its caption, for a paper."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
-from bench.core.errors import in_words, unknown
+from bench.core.errors import BenchError, in_words, unknown
 from bench.metrics.metric import Metric
 from bench.metrics.statistics import LEVEL
 from bench.report import formats
@@ -15,7 +17,9 @@ from bench.results.findings import finding_of
 from bench.splits.candidates import candidates_in_words
 
 _SECOND_METRICS = {"predictions": ("rmse", "mae"), "lists": ("ndcg", "recall")}
-_MOST_COLUMNS = 4  # side by side; more go below them
+_ORDERS = ("score", "typed")
+_MOST_COLUMNS = 6  # side by side; more go below them
+_MOST_WIDE_COLUMNS = 4  # with the spread beside the score
 
 
 class _Cell(NamedTuple):
@@ -30,36 +34,44 @@ class _Column(NamedTuple):
     data: str
     metric: str
     cells: dict[str, _Cell]
+    is_tested: bool
 
 
 @dataclass
 class PaperTable:
     boards: list[Board]
     against: str | None = None  # the row that the marks test against; by default each data set's best
+    show: str | Sequence[str] | None = None  # the metrics; by default the main one and one like it
+    order: str = "score"  # or "typed"
 
     def __post_init__(self) -> None:
-        self.labels = list(dict.fromkeys(label for board in self.boards for label in board.labels))
+        if self.order not in _ORDERS:
+            raise unknown("order of rows", self.order, _ORDERS)
+        in_order = (board.jobs if self.order == "typed" else board.labels for board in self.boards)
+        self.labels = list(dict.fromkeys(label for labels in in_order for label in labels))
+        if self.order == "typed":  # the floors that joined unasked go last
+            self.labels.sort(key=lambda label: any(_is_ranking_floor(board, label) for board in self.boards))
         if self.against is not None and self.against not in self.labels:
             raise unknown("row in --against", self.against, self.labels)
         self.labels += dict.fromkeys(published_label(name) for board in self.boards for name in board.data.published)
-        self.columns = [self._column(board, metric) for board in self.boards for metric in _metrics(board)]
+        shown = _shown_metrics(self.boards, self.show)
+        self.columns = [self._column(board, metric) for board in self.boards for metric in shown(board)]
 
     def _column(self, board: Board, metric: Metric) -> _Column:
-        places, is_main = board.decimals(metric), metric is board.metric
+        places, is_main = board.decimals(metric), metric == board.metric
         scores = {label: board.score(label, metric) for label in board.rows_with(metric)}
         best = f"{min(scores.values(), key=metric.loss, default=0):.{places}f}"
+        judged = board.judged_by(metric) if metric.judges else None
         cells = {label: _Cell("" if label in board.finished else board.status(label)) for label in board.labels}
         for label, score in scores.items():
             text, by_split = f"{score:.{places}f}", board.split_scores(label, metric)
             spread = f"{np.std(by_split, ddof=1):.{places}f}" if len(by_split) > 1 else ""
-            cells[label] = _Cell(text, spread, text == best and board.has_winner)
-            if is_main:
-                cells[label] = cells[label]._replace(
-                    mark=self._mark(board, label), had_more=label in board.further_inputs
-                )
+            is_best = judged is not None and judged.has_winner and text == best
+            mark = self._mark(judged, label) if judged else ""
+            cells[label] = _Cell(text, spread, is_best, mark, is_main and label in board.further_inputs)
         if is_main:
             cells |= {published_label(name): _Cell(f"{score:g}") for name, score in board.data.published.items()}
-        return _Column(title(board), heading(board, metric), cells)
+        return _Column(title(board), heading(board, metric), cells, is_tested=bool(judged and self._reference(judged)))
 
     def _reference(self, board: Board) -> str | None:
         """The row that this board's marks test against, if it has one and there are others."""
@@ -100,7 +112,8 @@ class PaperTable:
         return f"Tuned with {trials} trials on validation data: {', '.join(tuned)}." if tuned else ""
 
     def _marks(self) -> list[str]:
-        tested = {title(board): in_words(board.tested_over) for board in self.boards if self._reference(board)}
+        names = {column.data for column in self.columns if column.is_tested}
+        tested = {title(board): in_words(board.tested_over) for board in self.boards if title(board) in names}
         sentences = []
         if tested:
             meaning = "- marks rows that are worse than the best"
@@ -108,8 +121,8 @@ class PaperTable:
                 meaning = f"+ and - mark rows that are better or worse than {self.against}"
             units = "; ".join(f"{over} on {name}" for name, over in tested.items())
             units = units if len(set(tested.values())) > 1 else next(iter(tested.values()))
-            test = f"paired t-test over {units}, Holm-corrected, 5% level"
-            sentences.append(f"In each data set's first column, {meaning} ({test}).")
+            test = f"paired t-test over {units}, Holm-corrected within a column, 5% level"
+            sentences.append(f"In each column of accuracy, {meaning} ({test}).")
         if self.against and (lacking := [title(board) for board in self.boards if self.against not in board.ranked]):
             sentences.append(
                 f"{self.against} has no score on {in_words(lacking)}, so no row is tested against it there."
@@ -129,7 +142,7 @@ class PaperTable:
 
     def latex(self) -> str:
         """It needs no package."""
-        parts = [self._tabular(self.columns[n : n + _MOST_COLUMNS]) for n in range(0, len(self.columns), _MOST_COLUMNS)]
+        parts = list(map(self._tabular, _side_by_side(self.columns)))
         caption = formats.latex_text(self.caption()).replace("--", "-{}-")  # a flag is no dash
         lines = [
             r"\begin{table}",
@@ -145,14 +158,25 @@ class PaperTable:
             rf"\multicolumn{{{names.count(name)}}}{{c}}{{{formats.latex_text(name)}}}" for name in dict.fromkeys(names)
         ]
         rows = [["", *groups], ["Algorithm", *(formats.latex_text(column.metric) for column in columns)]]
+        is_narrow = len(columns) > _MOST_WIDE_COLUMNS
         for label in self.labels:
             if any(label in column.cells for column in columns):
-                rows.append(
-                    [formats.latex_text(label), *(_latex_cell(column.cells.get(label, _Cell())) for column in columns)]
-                )
+                cells = [column.cells.get(label, _Cell()) for column in columns]
+                rows.append([self._latex_label(label), *(_latex_cell(cell, not is_narrow) for cell in cells)])
+                if is_narrow and any(cell.spread for cell in cells):
+                    rows.append(["", *map(_latex_spread, cells)])
         lines = [" & ".join(row) + r" \\" for row in rows]
         start = rf"\begin{{tabular}}{{l{'c' * len(columns)}}}"
         return "\n".join([start, r"\hline", *lines[:2], r"\hline", *lines[2:], r"\hline", r"\end{tabular}"])
+
+    def _latex_label(self, label: str) -> str:
+        """A grid's rows have its parameters after the label."""
+        in_latex, name = self.boards[0].record.manifest.latex_labels, label.partition(":")[0]
+        if label in in_latex:
+            return in_latex[label]
+        return (
+            in_latex[name] + formats.latex_text(label[len(name) :]) if name in in_latex else formats.latex_text(label)
+        )
 
     def markdown(self) -> str:
         header = ["Algorithm", *(formats.markdown_text(f"{column.data}: {column.metric}") for column in self.columns)]
@@ -167,7 +191,47 @@ class PaperTable:
         return "\n".join(lines) + f"\n\n{formats.markdown_text(self.caption())}\n"
 
 
-def _metrics(board: Board) -> list[Metric]:
+def _is_ranking_floor(board: Board, label: str) -> bool:
+    return label in board.jobs and board.jobs[label][0].role == "ranking floor"
+
+
+def _side_by_side(columns: list[_Column]) -> list[list[_Column]]:
+    """A data set's columns stay together where they can."""
+    parts: list[list[_Column]] = [[]]
+    for _, group in groupby(columns, key=lambda column: column.data):
+        own = list(group)
+        for piece in (own[first : first + _MOST_COLUMNS] for first in range(0, len(own), _MOST_COLUMNS)):
+            if len(parts[-1]) + len(piece) > _MOST_COLUMNS:
+                parts.append([])
+            parts[-1] += piece
+    return parts
+
+
+def _shown_metrics(boards: list[Board], show: str | Sequence[str] | None) -> Callable[[Board], list[Metric]]:
+    """A data set shows those that it has."""
+    if show is None:
+        return _usual_metrics
+    names = [name.strip().lower().replace("-", "_") for name in (show.split(",") if isinstance(show, str) else show)]
+
+    def by_name(board: Board) -> dict[str, Metric]:
+        at_main_cut = {
+            f"{one.name}@{board.data.top}": one for one in board.metrics if one.needs == "lists" and not one.cut
+        }
+        return {metric.name: metric for metric in board.metrics} | at_main_cut
+
+    for name in names:
+        having = [board for board in boards if name in by_name(board)]
+        if not having:
+            raise unknown(
+                "score of this run in --show", name, [metric.name for board in boards for metric in board.metrics]
+            )
+        if not any(board.rows_with(by_name(board)[name]) for board in having):
+            remedy = "--item-features" if name == "diversity" else "rows that give it"
+            raise BenchError(f"no row has a score by {name}; run again with {remedy}")
+    return lambda board: [by_name(board)[name] for name in dict.fromkeys(names) if name in by_name(board)]
+
+
+def _usual_metrics(board: Board) -> list[Metric]:
     second = next(name for name in _SECOND_METRICS[board.metric.needs] if name != board.metric.name)
     return [board.metric, *(metric for metric in board.metrics if metric.name == second)]
 
@@ -179,12 +243,16 @@ def _protocol(board: Board) -> str:
     return f"{board.protocol.description}; lists from {candidates_in_words(board.protocol.candidates)}{hits}"
 
 
-def _latex_cell(cell: _Cell) -> str:
+def _latex_spread(cell: _Cell) -> str:
+    return rf"{{\scriptsize$\pm${cell.spread}}}" if cell.spread else ""
+
+
+def _latex_cell(cell: _Cell, with_spread: bool) -> str:
     if not cell.score:
         return "--"
     text = rf"\textbf{{{cell.score}}}" if cell.is_best else cell.score
-    if cell.spread:
-        text += rf"\,{{\scriptsize$\pm${cell.spread}}}"
+    if cell.spread and with_spread:
+        text += rf"\,{_latex_spread(cell)}"
     marks = (f"^{{{cell.mark}}}" if cell.mark else "") + (r"_{\dagger}" if cell.had_more else "")
     return text + (rf"\rlap{{${marks}$}}" if marks else "")
 

@@ -35,6 +35,11 @@ def figure(rows: int = 1, columns: int = 1, height: float = 3.6, **options: Any)
     return whole, panels
 
 
+def look(number: int) -> tuple[str, str]:
+    """A colour and a marker. The first 35 pairs all differ."""
+    return _COLOURS[number % len(_COLOURS)], _MARKERS[number % len(_MARKERS)]
+
+
 def log_x(panel: Axes) -> None:
     panel.set_xscale("log")
     panel.xaxis.set(major_formatter=FuncFormatter(lambda value, _: f"{value:g}"))
@@ -69,13 +74,14 @@ def lines(
     panels: Mapping[str, pd.DataFrame], y_label: str, log_y: bool = False, are_ordered: bool = True, title: str = ""
 ) -> Figure:
     """For each x label, a panel with a line for each column of its table. Categories get no lines between them."""
-    whole, axes = figure(1, len(panels), height=4)
+    whole, axes = figure(1, len(panels), height=4, sharey=True)
     names = list(dict.fromkeys(name for table in panels.values() for name in table.columns))[:_MOST_LINES]
     handles = {}
     for panel, (x_label, table) in zip(axes, panels.items(), strict=True):
         for n, name in enumerate(names):
             if name in table:
-                style: Any = {"color": _COLOURS[n % 7], "marker": _MARKERS[n % 5], "linestyle": "--" if n >= 7 else "-"}
+                colour, marker = look(n)
+                style: Any = {"color": colour, "marker": marker, "linestyle": "--" if n >= len(_COLOURS) else "-"}
                 style |= {} if are_ordered else {"linestyle": ""}
                 (handles[name],) = panel.plot(
                     np.arange(len(table)), table[name].to_numpy(float), markersize=4 if are_ordered else 7, **style

@@ -1,5 +1,7 @@
 """The figures of a leaderboard."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -8,6 +10,8 @@ from bench.report import plots
 from bench.report.leaderboard import Leaderboard, heading, title
 from bench.results.board import Board
 from bench.results.timing import seconds_to_answer
+
+_REACH = 3  # times the usual gap
 
 
 def score_and_time(shown: Leaderboard) -> Figure:
@@ -22,6 +26,7 @@ def score_and_time(shown: Leaderboard) -> Figure:
     left.set(xlabel=f"{heading(board, metric)} with its 95% interval", title="Score")
     figure.suptitle(plots.literal(title(board)))
     _against_time(right, board, scores, colours)
+    left.get_yticklabels()[board.ranked.index(shown.reference)].set_fontweight("bold")
     plots.family_legend(figure, table["family"])
     return figure
 
@@ -44,23 +49,22 @@ def _against_time(panel: Axes, board: Board, scores: np.ndarray, colours: list[s
 
 
 def paired_differences(shown: Leaderboard) -> Figure:
-    """Rows far behind would squeeze the close ones, which are the question, so those get a panel of their own."""
-    board = shown.board
-    table = shown.accuracy.dropna(subset="standing").iloc[1:]
-    gaps = table[f"delta_{board.metric.name}"]
-    is_close = gaps.abs() <= max(3 * gaps.abs().min(), 3 * (table["delta_high"] - table["delta_low"]).min())
-    parts = [part for part in (table[is_close], table[~is_close]) if len(part)]
-    heights = [len(part) + 1 for part in parts]
-    figure, panels = plots.figure(
-        len(parts), height=(1.6 + 0.26 * min(60, sum(heights))) / len(parts), height_ratios=heights
-    )
-    for panel, part in zip(panels, parts, strict=True):
-        colours = [plots.FAMILY_COLOURS[family] for family in part["family"]]
-        plots.dots(panel, list(part["algorithm"]), gaps[part.index], part["delta_low"], part["delta_high"], colours)
-        panel.axvline(0, color="#333333", linewidth=1)
-    panels[0].set_title(plots.literal(title(board)))
-    panels[-1].set_xlabel(
-        f"{heading(board, board.metric)} less that of {plots.literal(board.ranked[0])}, with its 95% interval"
+    """Rows far behind would squeeze the close ones, which are the question, so those stand at the edge as figures."""
+    board, table = shown.board, shown.differences
+    gaps, widths = table["value"].abs(), table["high"] - table["low"]
+    is_close = gaps <= _REACH * max(gaps.median(), np.nan_to_num(widths.min(), posinf=0))
+    figure, (panel,) = plots.figure(height=1.6 + 0.26 * min(60, len(table)))
+    colours = [plots.FAMILY_COLOURS[family] for family in table["family"]]
+    close = table[["value", "low", "high"]].where(is_close)
+    plots.dots(panel, list(table["algorithm"]), close["value"], close["low"], close["high"], colours)
+    panel.axvline(0, color="#333333", linewidth=1)
+    for row, gap in table["value"][~is_close].items():
+        text = f"{shown.written()(gap)} →" if gap > 0 else f"← {shown.written()(gap)}"
+        place: dict[str, Any] = {"x": 0.99, "ha": "right"} if gap > 0 else {"x": 0.01, "ha": "left"}
+        panel.text(y=row, s=text, va="center", color=colours[row], transform=panel.get_yaxis_transform(), **place)
+    panel.set_title(plots.literal(title(board)))
+    panel.set_xlabel(
+        f"{heading(board, board.metric)} less that of {plots.literal(shown.reference)}, with its 95% interval"
     )
     plots.family_legend(figure, table["family"])
     return figure
@@ -72,9 +76,9 @@ def by_slice(shown: Leaderboard, labels: list[str]) -> Figure:
     for number, label in enumerate(labels):
         rows = shown.slices[shown.slices["algorithm"] == label]
         places = np.arange(len(names)) + 0.6 * (number + 0.5) / len(labels) - 0.3
-        colour = plots.FAMILY_COLOURS[board.family(label)]
+        colour, marker = plots.look(number)
         panel.vlines(places, rows["low"], rows["high"], colors=colour, alpha=0.6)
-        panel.scatter(places, rows["score"], c=colour, marker="os^Dv"[number], label=plots.literal(label), zorder=3)
+        panel.scatter(places, rows["score"], c=colour, marker=marker, label=plots.literal(label), zorder=3)
     panel.set_xticks(range(len(names)), names)
     panel.grid(False, axis="x")
     panel.set(ylabel=f"{heading(board, board.metric)} with its 95% interval", title=plots.literal(title(board)))

@@ -14,7 +14,7 @@ from bench.results.record import JobRecord
 
 Cells = dict[str, Any]
 _FIRST_COLUMNS = ("algorithm", "status", "rmse", "mse", "mae", "coverage", "n")
-_COLUMN_TYPES = {"n": "Int64", "given": "Int64", "seeds": "Int64", "tied_with_best": "boolean"}
+_COLUMN_TYPES = {"n": "Int64", "seeds": "Int64", "tied_with_best": "boolean"}
 
 
 def accuracy_table(board: Board) -> pd.DataFrame:
@@ -28,7 +28,7 @@ def accuracy_table(board: Board) -> pd.DataFrame:
     if len(board.data.cuts) > 1:  # so that every cut-off can be had by its name
         main = [metric for metric in board.metrics if metric.needs == "lists" and not metric.cut]
         table = table.assign(**{metric.at(board.data.top).name: table[metric.name] for metric in main})
-    return table
+    return board.labelled(table)
 
 
 def differences_table(board: Board) -> pd.DataFrame:
@@ -37,8 +37,8 @@ def differences_table(board: Board) -> pd.DataFrame:
     rows = []
     for better, worse in pairs:
         difference = board.pairs[worse, better]
-        rows.append((worse, better, *difference, difference.p < LEVEL, board.data.name, board.given))
-    return pd.DataFrame(rows, columns=["algorithm", "against", *_test_columns(board), "significant", "data", "given"])
+        rows.append((worse, better, *difference, difference.p < LEVEL))
+    return board.labelled(pd.DataFrame(rows, columns=["algorithm", "against", *_test_columns(board), "significant"]))
 
 
 def _columns(board: Board) -> list[str]:
@@ -68,8 +68,6 @@ def _identity(board: Board, label: str) -> Cells:
     return {
         "algorithm": label,
         "status": board.status(label),
-        "data": board.data.name,
-        "given": board.given,
         "note": note,
         "family": board.family(label),
         "recipe_of": board.jobs[label][0].recipe_of,

@@ -13,7 +13,7 @@ from bench.core.algorithm import Family
 from bench.core.errors import counted
 from bench.jobs.job import Status
 from bench.metrics.by_row import sums_by_row
-from bench.metrics.metric import Metric, UserSums, metrics
+from bench.metrics.metric import Metric, UserSums
 from bench.metrics.statistics import LEVEL, Difference, Noise, all_pairs, corrected, p_of_champion
 from bench.results.items import RowSums
 from bench.results.record import JobRecord, Record, SplitRecord
@@ -26,22 +26,22 @@ _NONE = np.zeros(0)
 
 
 def boards_of(record: Record) -> list["Board"]:
-    """One for each data set and `given`. Folds, repeats and seeds are pooled within it."""
+    """One for each data set and point of a sweep. Folds, repeats and seeds are pooled within it."""
     splits = defaultdict(list)
     for number, split in enumerate(record.splits):
-        splits[split.data, split.given].append(number)
+        splits[split.data, split.given, split.train_share].append(number)
     return [Board(record, numbers) for numbers in splits.values()]
 
 
 class Board:
     """A row is known by its label."""
 
-    def __init__(self, record: Record, splits: list[int]):
+    def __init__(self, record: Record, splits: list[int], metric: Metric | None = None):
         self.record, self.splits = record, splits
         self.data = record.data_of(splits[0])
-        self.metric = self.data.main_metric
+        self.metric = metric or self.data.main_metric
         self.protocol = record.manifest.protocol_of(self.data)
-        self.given = record.splits[splits[0]].given
+        self.given, self.train_share = record.splits[splits[0]].given, record.splits[splits[0]].train_share
         self.job_numbers: dict[str, list[int]] = defaultdict(list)
         for number, job in enumerate(record.jobs):
             if job.split in splits:
@@ -51,6 +51,14 @@ class Board:
         self.timed = [label for label in self.finished if not self.jobs[label][0].outside]
         self._job_sums: dict[tuple[int, str], UserSums] = {}
         self._user_sums: dict[tuple[str, str], UserSums] = {}
+
+    def judged_by(self, metric: Metric) -> "Board":
+        return self if metric == self.metric else Board(self.record, self.splits, metric)
+
+    def labelled(self, table: pd.DataFrame) -> pd.DataFrame:
+        """With the columns that say which board its rows are of."""
+        table = table.assign(data=self.data.name, given=self.given, train_share=self.train_share)
+        return table.astype({"given": "Int64", "train_share": float})
 
     def status(self, label: str) -> Status:
         return worst_status(self.jobs[label])
@@ -70,11 +78,7 @@ class Board:
 
     @cached_property
     def metrics(self) -> list[Metric]:
-        """Those that this run asked the answers for."""
-        of_ratings = [metric for metric in metrics().values() if metric.needs == "predictions"]
-        of_lists = [metric for metric in metrics().values() if metric.needs == "lists" and self.data.cuts]
-        at_other_cuts = [metric.at(cut) for cut in self.data.cuts[1:] for metric in of_lists]
-        return [*([] if self.data.implicit else of_ratings), *of_lists, *at_other_cuts]
+        return self.data.metrics
 
     def rows_with(self, metric: Metric) -> list[str]:
         """The rows that have a score by this metric."""
@@ -191,7 +195,8 @@ class Board:
             counts[repeat][job.split] = sums.counts.sum()
             totals[repeat][job.seed].append(sums.totals.sum())
             for other in job.other_seeds:
-                totals[repeat][other.seed].append(other.total)
+                if (total := (other.totals | {self.data.metric: other.total}).get(self.metric.name)) is not None:
+                    totals[repeat][other.seed].append(total)
         return {
             repeat: {
                 seed: self.metric.pooled(sum(by_fold), sum(folds.values()))

@@ -48,6 +48,7 @@ def comparison_table(old: Record, new: Record, allowed: Tolerances, metric_name:
         for label in old_board.jobs | new_board.jobs:
             found = _judge(old_board, new_board, label, metric, allowed)
             row = {"algorithm": label, "data": new_board.data.name, "given": new_board.given, "p": found.p}
+            row["train_share"] = new_board.train_share
             for age, side in sides.items():
                 row |= {f"{age}_{name}": cell for name, cell in side.get(label, {"status": ""}).items()}
             note = "; ".join(found.faults + found.remarks) or "same"
@@ -56,7 +57,7 @@ def comparison_table(old: Record, new: Record, allowed: Tolerances, metric_name:
         raise BenchError("the runs have no algorithm in common")
     times = [f"{age}_{stage}_s" for stage in _SHOWN_STAGES for age in ("old", "new")]
     first = "algorithm data given old_status new_status".split()
-    return pd.DataFrame(rows, columns=[*first, *scores, "p", *times, "regression", "note", "metric"])
+    return pd.DataFrame(rows, columns=[*first, *scores, "p", *times, "regression", "note", "metric", "train_share"])
 
 
 def _common_metric(old: Board, new: Board, name: str | None) -> Metric:

@@ -10,7 +10,7 @@ from bench.results.timing import seconds_to_answer
 
 _COLUMNS = (
     "data given metric winner svd svd_score svd_s neighbours neighbours_score neighbours_s svd_lead lead_low lead_high "
-    "best best_score published published_score p caveats"
+    "best best_score published published_score p caveats train_share"
 ).split()
 
 
@@ -35,4 +35,4 @@ def _row(board: Board, finding: Finding) -> dict:
     if published := board.data.published:
         name = min(published, key=lambda name: board.metric.loss(published[name]))
         row |= {"published": name, "published_score": published[name]}
-    return row | {"caveats": " ".join(caveat.words for caveat in finding.caveats)}
+    return row | {"train_share": board.train_share, "caveats": " ".join(caveat.words for caveat in finding.caveats)}

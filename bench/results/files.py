@@ -6,6 +6,7 @@ Rows are matched by their ids and never by their place, so a table that was sort
 import json
 import re
 import zlib
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,8 @@ _TYPES = {
     "rank": np.int64,
     "user_ratings": np.int64,
     "item_ratings": np.int64,
+    "feature": np.int64,
+    "value": np.float64,
 }
 
 
@@ -38,6 +41,8 @@ class _SplitFiles(msgspec.Struct, omit_defaults=True):
     digest: str | None
     catalogue: str | None = None
     catalogue_digest: str | None = None
+    features: str | None = None
+    features_digest: str | None = None
 
 
 class _JobFiles(msgspec.Struct, omit_defaults=True):
@@ -76,6 +81,10 @@ def write_record(record: Record, folder: Path) -> None:
         if names.catalogue:
             catalogue = pd.DataFrame({"item": hidden.item_ids, "item_ratings": hidden.item_counts})
             _write_table(catalogue, folder / names.catalogue)
+        if names.features:
+            cells = hidden.item_vectors.tocoo()
+            columns = {"item": _as_ids(hidden.item_ids, cells.row), "feature": cells.col, "value": cells.data}
+            _write_table(pd.DataFrame(columns), folder / names.features)
     for job, job_names in enumerate(files.jobs):
         if job_names.predictions:
             _write_table(predictions_table(record, job), folder / job_names.predictions)
@@ -122,6 +131,9 @@ def _files_of(record: Record) -> _Files:
         if record.data_of(split).cuts and record.hidden[split].item_counts is not None:
             files.splits[-1].catalogue = f"splits/{split:03}-items.parquet"
             files.splits[-1].catalogue_digest = digests.of_catalogue()
+        if record.hidden[split].item_vectors is not None:
+            files.splits[-1].features = f"splits/{split:03}-features.parquet"
+            files.splits[-1].features_digest = digests.of_features()
         for job, answer in record.answers.items():
             if record.jobs[job].split == split:
                 files.jobs[job] = _JobFiles(
@@ -158,6 +170,10 @@ class _Digests:
 
     def of_catalogue(self) -> str:
         return self._digest(self.item_marks, self.hidden.item_counts)
+
+    def of_features(self) -> str:
+        vectors = self.hidden.item_vectors
+        return self._digest(vectors.indptr, vectors.indices, vectors.data)
 
     def of_answer(self, job: int) -> str:
         answer = self.record.answers[job]
@@ -246,8 +262,12 @@ def _read_split(record: Record, split: int, files: _Files, folder: Path) -> None
     columns = {column: table[column].to_numpy() for column in table}
     activity = columns["user_ratings"], columns["item_ratings"]
     hidden = Hidden(columns["user"], columns["item"], columns["rating"], user_ids, item_ids, *activity, item_counts)
+    if features := files.splits[split].features:
+        hidden = replace(hidden, item_vectors=_read_features(folder, features, item_ids))
     record.hidden.append(hidden)
     digests = _Digests(record, split)
+    _require(not features or files.splits[split].features_digest == digests.of_features(), f"{features} has changed")
+    _require(all(one.place < len(user_ids) for one in record.splits[split].examples), "an example is of no user")
     _require(
         files.splits[split].digest in (None, digests.of_hidden()), f"{name} or the terms of its scores have changed"
     )
@@ -285,6 +305,14 @@ def _read_catalogue(folder: Path, name: str) -> tuple[np.ndarray, np.ndarray]:
     item_ids, codes = sort_ids(table["item"].to_numpy())
     _require(len(item_ids) == len(table), f"{name} has an item twice")
     return item_ids, table["item_ratings"].to_numpy()[np.argsort(codes)]
+
+
+def _read_features(folder: Path, name: str, item_ids: np.ndarray) -> Any:
+    from scipy.sparse import csr_array
+
+    table = _read_table(folder, name, "feature", "value")
+    places = _codes(table["item"], item_ids, name), table["feature"].to_numpy()
+    return csr_array((table["value"].to_numpy(), places), shape=(len(item_ids), places[1].max(initial=0) + 1))
 
 
 def _read_predictions(folder: Path, name: str, hidden: Hidden) -> tuple[np.ndarray, np.ndarray]:

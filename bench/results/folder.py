@@ -21,7 +21,8 @@ PAGE_FILES = ("report.md", "report.html", "plots/[0-9]*-*.png", "plots/[0-9]*-*.
 REPORT_FILES = (*PAGE_FILES, "tables.tex", "paper.tex", "paper.md")
 RUN_FILES = (
     *REPORT_FILES,
-    *("accuracy.csv", "timing.csv", "differences.csv", "slices.csv", "families.csv", "experiment.toml", MANIFEST),
+    *("accuracy.csv", "timing.csv", "differences.csv", "slices.csv", "families.csv"),
+    *("ranks.csv", "chosen.csv", "experiment.toml", MANIFEST),
     "logs/[0-9][0-9][0-9]*.txt",
     *(f"{folder}/[0-9][0-9][0-9]*.parquet" for folder in ("predictions", "rankings", "splits")),
 )

@@ -6,18 +6,20 @@ The Structs are what run.json holds. To rename a field, give it its old key: `fi
 from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from msgspec import Meta, Struct
 
 from bench.core.algorithm import USED, Fact, Family, Role
 from bench.core.machine import Hardware
+from bench.core.words import Words, words_for
 from bench.jobs.job import Status
-from bench.metrics.metric import Answer, Metric, Truth, metric_named
+from bench.metrics.metric import Answer, Metric, Truth, metric_named, metrics
 from bench.plugins.spec import Spec
 from bench.splits.protocol import Protocol
 from bench.splits.split import Split, Tally
+from bench.toolkit.features import unit_vectors
 
 Whole = Annotated[int, Meta(ge=0, le=2**62)]
 Amount = Annotated[float, Meta(ge=0, le=1e300)]
@@ -72,15 +74,37 @@ class DataRecord(Struct):
     published: dict[str, Number] = {}  # others' scores on the same split
     entry: Whole = 0  # its place among the experiment file's data tables
     source: Whole = 0  # and among that one's files
+    activity: str = ""
+
+    @property
+    def words(self) -> Words:
+        return words_for(self.activity, self.implicit)
 
     @property
     def top(self) -> int:
         return self.cuts[0] if self.cuts else 0
 
     @property
+    def metrics(self) -> list[Metric]:
+        """Those that its run asked the answers for."""
+        of_ratings = [metric for metric in metrics().values() if metric.needs == "predictions"]
+        of_lists = [metric for metric in metrics().values() if metric.needs == "lists" and self.cuts]
+        at_other_cuts = [metric.at(cut) for cut in self.cuts[1:] for metric in of_lists]
+        return [*([] if self.implicit else of_ratings), *of_lists, *at_other_cuts]
+
+    @property
     def main_metric(self) -> Metric:
         """It sorts the rows and decides their standings."""
         return metric_named(self.metric)
+
+
+class Example(Struct):
+    """A user whose lists the report shows."""
+
+    place: Whole  # among the split's scored users
+    history: list[str]  # some of their training items
+    rows: Whole  # how many they have
+    is_by_time: bool  # the latest come first, and otherwise the highest
 
 
 class SplitRecord(Struct):
@@ -101,6 +125,10 @@ class SplitRecord(Struct):
     catalogue_size: Whole | None = None  # the items that a list could hold
     window: tuple[Number, Number] | None = None
     tally: Tally = Tally()
+    training_users: Whole | None = None
+    train_share: Annotated[float, Meta(gt=0, le=1)] | None = None
+    examples: list[Example] = []
+    item_names: dict[str, str] = {}  # for those
 
     @classmethod
     def of(cls, data: str, split: Split) -> "SplitRecord":
@@ -123,6 +151,8 @@ class SplitRecord(Struct):
             catalogue_size=None if split.candidates is None else int(split.candidates.catalogue.sum()),
             window=split.window,
             tally=split.tally,
+            training_users=int(np.count_nonzero(train.user_counts)),
+            train_share=split.train_share,
         )
 
 
@@ -131,6 +161,7 @@ class OtherSeed(Struct):
 
     seed: Whole
     total: Number  # of the main metric, over the split's users
+    totals: dict[str, Number] = {}  # of the others
 
 
 class JobRecord(Struct):
@@ -203,6 +234,7 @@ class Manifest(Struct):
     splits: list[SplitRecord] = []
     jobs: list[JobRecord] = []
     code: dict[str, CodeRecord] = {}  # by label
+    latex_labels: dict[str, str] = {}  # what a paper's table has in place of a label
     git_commit: str = ""  # of the working folder, with "-dirty" if files differed from it
 
     def __post_init__(self) -> None:
@@ -226,12 +258,15 @@ class Hidden:
     user_ratings: np.ndarray  # for each, how many training ratings its user has
     item_ratings: np.ndarray
     item_counts: np.ndarray | None = None  # the training ratings of every item of the catalogue
+    item_vectors: Any = None  # their features, for the diversity of lists
 
     @classmethod
-    def of(cls, split: Split) -> "Hidden":
+    def of(cls, split: Split, has_lists: bool = False) -> "Hidden":
         train, test = split.train, split.test
         activity = train.user_counts[test.users], train.item_counts[test.items]
-        return cls(test.users, test.items, test.values, test.user_ids, test.item_ids, *activity, train.item_counts)
+        vectors = unit_vectors(train.item_features) if has_lists and train.item_features is not None else None
+        rows = test.users, test.items, test.values
+        return cls(*rows, test.user_ids, test.item_ids, *activity, train.item_counts, vectors)
 
     def fingerprint(self) -> bytes:
         return sha256(self.users.tobytes() + self.items.tobytes()).digest()
@@ -271,10 +306,19 @@ class Record:
             hidden, facts = self.hidden[split], self.splits[split]
             data, columns = self.data_of(split), (hidden.users, hidden.items, hidden.values)
             self._truths[split] = Truth(
-                *columns, facts.scale, data.good, data.top, hidden.item_counts, facts.catalogue_size
+                *columns,
+                facts.scale,
+                data.good,
+                data.top,
+                hidden.item_counts,
+                facts.catalogue_size,
+                facts.training_users,
+                hidden.item_vectors,
             )
         return self._truths[split]
 
-    def total(self, split: int, answer: Answer) -> float:
-        """Of the main metric, over the split's users."""
-        return float(self.data_of(split).main_metric.sums(self.truth(split), answer).totals.sum())
+    def other_seed(self, split: int, seed: int, answer: Answer) -> OtherSeed:
+        data = self.data_of(split)
+        judges = [metric for metric in data.metrics if metric.judges and getattr(answer, metric.needs) is not None]
+        totals = {metric.name: float(metric.sums(self.truth(split), answer).totals.sum()) for metric in judges}
+        return OtherSeed(seed, totals.pop(data.metric), {name: x for name, x in totals.items() if np.isfinite(x)})

@@ -12,7 +12,7 @@ from bench.results.board import Board
 from bench.results.items import RowSums
 
 Masks = dict[int, np.ndarray]  # for each split, over its hidden ratings
-_COLUMNS = "slice definition algorithm metric score low high n users beats_overall_best data given".split()
+_COLUMNS = "slice definition algorithm metric score low high n users beats_overall_best".split()
 
 
 def slices_table(board: Board) -> pd.DataFrame:
@@ -26,10 +26,8 @@ def slices_table(board: Board) -> pd.DataFrame:
         count = sum(int(mask.sum()) for mask in masks.values())
         for cells in _scores(board, masks, by_row, level=LEVEL / len(slices) / max(1, len(board.ranked) - 1)):
             rows.append({"slice": name, "definition": definition, "n": count, **cells})
-    table = pd.DataFrame(rows, columns=_COLUMNS).assign(
-        metric=board.metric.name, data=board.data.name, given=board.given
-    )
-    return table.astype({"given": "Int64", "beats_overall_best": bool})
+    table = pd.DataFrame(rows, columns=_COLUMNS).assign(metric=board.metric.name)
+    return board.labelled(table.astype({"beats_overall_best": bool}))
 
 
 def best_among_known_users(board: Board) -> str | None:

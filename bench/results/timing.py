@@ -12,7 +12,7 @@ from bench.results.record import JobRecord
 
 _COLUMNS = (
     "algorithm fit_s predict_s peak_mb fit_min_s fit_max_s predict_min_s predict_max_s runs cpu_s threads "
-    "shared_cores fold_in_s rank_s tune_s host reused data given"
+    "shared_cores fold_in_s rank_s tune_s host reused"
 ).split()
 
 
@@ -20,8 +20,8 @@ def timing_table(board: Board) -> pd.DataFrame:
     rows = []
     for label in board.labels:
         cells = _timing(board.jobs[label]) if label in board.timed else {}
-        rows.append({"algorithm": label, **cells, "data": board.data.name, "given": board.given})
-    return pd.DataFrame(rows, columns=_COLUMNS).astype(dict.fromkeys(("runs", "threads", "given"), "Int64"))
+        rows.append({"algorithm": label, **cells})
+    return board.labelled(pd.DataFrame(rows, columns=_COLUMNS).astype({"runs": "Int64", "threads": "Int64"}))
 
 
 def seconds_to_answer(board: Board, label: str) -> float:

@@ -57,8 +57,9 @@ class Candidates:
 
     def with_only_items(self, has_item: np.ndarray) -> "Candidates":
         """Under the codes of `Ratings.with_only_ids`."""
-        codes = np.cumsum(has_item, dtype=np.int32) - 1
-        return replace(self, catalogue=self.catalogue[has_item], items=codes[self.items])
+        codes, is_kept = np.cumsum(has_item, dtype=np.int32) - 1, has_item[self.items]
+        starts = offsets(is_kept)[self.starts]
+        return replace(self, catalogue=self.catalogue[has_item], starts=starts, items=codes[self.items[is_kept]])
 
 
 @dataclass(frozen=True)

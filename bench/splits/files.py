@@ -1,5 +1,6 @@
 """A training and a test file as a split, and which question they ask as far as their rows show it."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -9,11 +10,11 @@ from bench.splits.protocol import Protocol
 from bench.splits.split import Split
 
 
-def split_of_files(protocol: Protocol, train: Ratings, test: Ratings, fold: int = 0, repeat: int = 0) -> Split:
+def splits_of_files(protocol: Protocol, train: Ratings, test: Ratings, fold: int, repeat: int) -> Iterator[Split]:
     window = None
     if protocol.like == "temporal":
         window = float(test.event_times.min()), float(test.event_times.max())
-    return protocol.posed(Split(train, test, fold=fold, repeat=repeat, window=window))
+    return protocol.sweep_of(Split(train, test, fold=fold, repeat=repeat, window=window))
 
 
 def like_the_files(protocol: Protocol, train: Ratings, test: Ratings) -> Protocol:

@@ -66,6 +66,7 @@ class Protocol:
     items: ItemRule = ItemRule()
     metric: str = ""
     top: int = 0
+    train_share: tuple[float, ...] = ()
     like: str = ""  # where the test ratings come from a file: the kind of split that it amounts to
 
     @classmethod
@@ -103,11 +104,13 @@ class Protocol:
     def __len__(self) -> int:
         """The number of splits."""
         sweep = len(self.given) if self.heeds("given") else 1
-        return self.repeats * self.folds * sweep
+        return self.repeats * self.folds * sweep * max(1, len(self.train_share))
 
     def describe(self) -> str:
         files = "a file" if self.folds == 1 else f"{self.folds} files, pooled as folds"
         parts = [f"test ratings from {files}" if self.kind == FIXED else split_kind(self.kind).describe(self)]
+        if self.train_share:
+            parts.append(f"training shares {'/'.join(f'{share:g}' for share in self.train_share)}")
         if self.known_users:
             parts.append("known users only")
         if self.candidates != "new":
@@ -130,7 +133,20 @@ class Protocol:
             rng = np.random.default_rng([self.seed, repeat])
             for split in split_kind(self.kind).make(self, ratings, rng):
                 split = thinned(split, thinning) if thinning and thinning.does_anything else split
-                yield self.posed(replace(split, repeat=repeat))
+                yield from self.sweep_of(replace(split, repeat=repeat))
+
+    def sweep_of(self, split: Split) -> Iterator[Split]:
+        """Posed, and with each share of its training rows. A smaller lies within a larger, and given ones all stay."""
+        split = self.posed(split)
+        if not self.train_share:
+            yield split
+            return
+        train = split.train
+        draws = np.random.default_rng([self.seed, split.repeat, split.fold, 3]).permutation(len(train))
+        if split.test_users is not None:
+            draws[split.test_users[train.users]] = 0
+        for share in self.train_share:
+            yield replace(split, train=train.subset(draws < share * len(train)).with_own_scale(), train_share=share)
 
     def posed(self, split: Split) -> Split:
         """With its candidates, and without the hidden rows that its question sets aside."""

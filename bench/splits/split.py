@@ -29,6 +29,7 @@ class Split:
     fold: int = 0
     repeat: int = 0
     window: tuple[float, float] | None = None  # where one cut in time holds for all: the test's start and end
+    train_share: float | None = None  # of a sweep over the amount of training data
     tally: Tally = Tally()
     candidates: Candidates | None = None  # by default, all that a user has not had
 

@@ -67,3 +67,12 @@ def _categories(column: "pd.Series", basis: np.ndarray) -> sparse.csr_array:
     entries = entries[(sizes > 1) & (sizes < basis.sum()) & (entries["label"] != "")]
     rows, (places, labels) = entries["index"].to_numpy(int), entries["label"].factorize(sort=True)
     return sparse.csr_array((np.bincount(rows)[rows] ** -0.5, (rows, places)), shape=(len(column), len(labels)))
+
+
+def unit_vectors(features: "pd.DataFrame") -> sparse.csr_array:
+    """The rows of `feature_matrix`, each scaled to a length of 1, for cosines."""
+    matrix = feature_matrix(features).astype(float)
+    matrix.eliminate_zeros()
+    matrix.data /= np.repeat(np.sqrt(matrix.power(2).sum(axis=1)), np.diff(matrix.indptr))
+    matrix.sort_indices()
+    return matrix

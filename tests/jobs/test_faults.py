@@ -70,7 +70,7 @@ def test_imports_stay_off_the_clock_for_a_model_that_needs_times(ratings):
     Path("slow_import.py").write_text("")
     fit = "train.times.max(); was = 'slow_import' in sys.modules; import slow_import; self.record(warm=was)"
     timed = replace(ratings, times=np.arange(len(ratings), dtype=float))
-    assert rows(run(plugin("lazy", fit=fit), data=timed)).loc["lazy", "note"] == "warm=True"
+    assert rows(run(plugin("lazy", fit=fit), data=timed)).loc["lazy", "note"] == "warm=True, used=times"
 
 
 @pytest.mark.slow

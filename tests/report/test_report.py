@@ -43,10 +43,13 @@ def test_the_page_works_in_chromium(folder):
         page.on("request", lambda request: requests.append(request.url))
         page.on("console", faults.append)
         page.goto(address)
-        assert "als has the highest nDCG@3" in page.inner_text(".lead")
+        assert "als has the highest nDCG@3" in page.inner_text(".verdict")
         assert set(HOSTILE) <= set(page.locator("td").all_inner_texts()) and page.evaluate("window.ran") is None
         assert page.evaluate("[...document.images].map(image => image.naturalWidth > 500)") == [True] * 3
         assert page.evaluate("document.documentElement.scrollWidth") <= 400
+        page.set_viewport_size({"width": 1200, "height": 900})
+        standing = page.locator("th:text-is('Standing')")
+        assert standing.bounding_box()["x"] < 600 and standing.bounding_box()["y"] < 900
         browser.close()
     assert requests == [address] and not faults
 

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from bench.core.errors import BenchError, counted, one_line
 from bench.core.ratings import Origin
+from bench.core.words import activity_of
 from bench.data.assemble import RawRatings
 from bench.data.options import ReadOptions
 from bench.data.readers.cells import CellError, Ids, Values, is_blank
@@ -39,6 +40,7 @@ def read_long(table: Table, layout: Layout, options: ReadOptions) -> RawRatings:
         f"long table ({described_columns(layout)}{_first_row(table, layout)})",
         tuple(counted(number, noun) for noun, number in collected.set_aside.items() if number > 0),
         time_problem=collected.times.problem,
+        activity=activity_of(layout.header[column] for column in layout.columns) if layout.header else "",
     )
     return replace(raw, origin=origin)
 
