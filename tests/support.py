@@ -23,6 +23,8 @@ from bench.experiment.progress import Progress
 from bench.experiment.settings import Settings
 from bench.isolation.reads import Reads
 from bench.metrics.rating_errors import rating_errors
+from bench.plugins.catalog import Catalog
+from bench.plugins.source import class_of
 
 ROOT = Path(__file__).resolve().parent.parent
 START = 1_577_836_800  # 1 January 2020
@@ -43,6 +45,11 @@ def make_interactions(users=200, items=60, seed=0):
     is_own = np.equal.outer(np.arange(users) % 4, np.arange(items) % 4)
     u, i = np.nonzero(np.random.default_rng(seed).random((users, items)) < np.where(is_own, 0.5, 0.05))
     return Ratings(u, i, np.ones(len(u)), np.arange(users), np.arange(items), (1, 1), implicit=True)
+
+
+def built_ins():
+    """Each built-in's class, by its name."""
+    return {name: class_of(entry.source.load()[name]) for name, entry in Catalog().built_in.items()}
 
 
 def from_rows(*rows, **options):

@@ -1,13 +1,17 @@
 """What every built-in has in common."""
 
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from unittest.mock import Mock
 
 import numpy as np
+import pandas as pd
 import pytest
-from support import make_ratings, predictions, score
+from support import START, built_ins, make_log, make_ratings, predictions, score
 from threadpoolctl import threadpool_limits
 
+import bench
 from bench.algorithms.als import ALS
 from bench.algorithms.bayes_mf import BayesMF
 from bench.algorithms.cross_mf import CrossMF
@@ -18,9 +22,12 @@ from bench.algorithms.interpolated_knn import InterpolatedKNN
 from bench.algorithms.knn import ItemKNN, UserKNN
 from bench.algorithms.sgd_mf import SgdMF
 from bench.algorithms.svd import BaselineSVD, EnergySVD
-from bench.core.parameters import parameters_of
+from bench.core.algorithm import Traits
+from bench.core.answers import ask_predictions, ask_scores
+from bench.core.parameters import Range, parameters_of
 from bench.testing import checks
 from bench.toolkit import threads
+from bench.toolkit.on_surprise import SurpriseAlgorithm
 
 OURS = [
     ALS,
@@ -35,51 +42,92 @@ OURS = [
     BaselineSVD,
     EnergySVD,
 ]
-OTHER_VALUE = {
-    **{
-        "fill": "mean",
-        "similarity": "msd",
-        "normalisation": "centred",
-        "compare": "raw",
-        "init": "small",
-        "optimiser": "sgd",
-    },
-    **{"min_support": 15, "memory_mb": 1, "energy": 0.5, "max_rank": 1, "batch": 50, "steps": 1},
-    **{"agreement": 0.1, "overlap": 5, "shrinkage": 300, "neighbours": "items", "regularisation": 0.5, "alpha": 7},
-}
+BUILT_INS = built_ins()
+# Settings without which a parameter has nothing to act on.
+NEEDS = {("fast-item-knn", "compare"): {"normalisation": "centred"}}
+ONLY_SPEED = {("interpolated-knn", "memory_mb")}
 
 test_every_built_in_passes_the_checks = checks()
 
 
-@pytest.mark.parametrize(("kind", "name"), [(k, n) for k in (*OURS, UserKNN, ItemKNN) for n in parameters_of(k)])
-def test_each_parameter_changes_the_result(kind, name, ratings):
-    if (kind, name) == (InterpolatedKNN, "memory_mb") or name in ("times", "features"):
-        pytest.skip("it changes only the speed, or is tested in test_context.py")
-    train, test = ratings.holdout(0)
-    base = kind(normalisation="centred", compare="normalised") if (kind, name) == (FastItemKNN, "compare") else kind()
-    old = getattr(base, name)
-    new = OTHER_VALUE.get(name, not old if isinstance(old, bool) else 5 if name in ("rank", "epochs", "k") else None)
-    changed = replace(base, **{name: 3 * old + 0.02 if new is None else new})
-    assert not np.allclose(predictions(base, train, test), predictions(changed, train, test), atol=1e-6)
+@cache
+def data_for(kind, users=80, items=40, density=0.6):
+    """With all that a model may need: times and features, and for a ranker, weights and repeats."""
+    if Traits.of(kind).ranker:
+        log = make_log(users, items, events=int(users * items * density / 2))
+        ratings = bench.load(log, implicit=True, quiet=True)
+    else:
+        ratings = make_ratings(users, items, density)
+        values = ratings.values + 3 * (ratings.users % 3 == ratings.items % 3)
+        ratings = replace(ratings, values=values, scale=(-10, 13), times=START + 600.0 * values.round())
+    kinds = pd.DataFrame({"kind": [f"k{code % 3}" for code in range(ratings.n_items)]})
+    return replace(ratings, item_features=kinds)
 
 
-@pytest.mark.parametrize("kind", OURS)
+def answers(model, ratings, copies=1):
+    """Its scores and predictions for the first users, as one vector."""
+    users, traits, found = np.arange(40, dtype=np.int32), Traits.of(type(model)), []
+    if traits.ranker:
+        found.append(ask_scores(model, users, ratings.n_items).ravel())
+    if traits.predicts:
+        asked = np.tile(np.arange(0, len(ratings), 10), copies)
+        found.append(ask_predictions(model, ratings.users[asked], ratings.items[asked], ratings.times[asked]))
+    return np.concatenate(found)
+
+
+def other_values(kind, name):
+    """Whatever its type and its tuning space suggest."""
+    parameter, default = parameters_of(kind)[name], getattr(kind(), name)
+    space = kind.space.get(name, ())
+    values = [*parameter.allowed.choices, *((space.low, space.high) if isinstance(space, Range) else space)]
+    for value in [*values, True, False, 1, 5, 0.5, 15, 300, 0]:
+        with suppress(bench.BenchError):
+            if parameter.check(value) != default:
+                yield parameter.check(value)
+
+
+def every_parameter():
+    for label, kind in BUILT_INS.items():
+        marks = [pytest.mark.slow] if Traits.of(kind).ranker else []  # each fit is a search
+        names = [name for name in parameters_of(kind) if (label, name) not in ONLY_SPEED]
+        yield from (pytest.param(label, name, marks=marks) for name in names)
+
+
+@pytest.mark.parametrize(("label", "name"), list(every_parameter()))
+def test_each_parameter_changes_the_result(label, name):
+    kind = BUILT_INS[label]
+
+    def result(**settings):
+        model = kind(**NEEDS.get((label, name), {}), **settings)
+        model.fit(data_for(kind))
+        return answers(model, data_for(kind))
+
+    usual = result()
+    np.testing.assert_allclose(result(), usual, atol=1e-6)  # or any change would prove nothing
+    changed = (result(**{name: value}) for value in other_values(kind, name))
+    assert any(not np.allclose(found, usual, atol=1e-6, equal_nan=True) for found in changed)
+
+
+@pytest.mark.parametrize("label", BUILT_INS)
 @pytest.mark.slow
-def test_results_do_not_depend_on_the_thread_count(kind, monkeypatch):
-    """The data is large enough to be cut into tasks. The baseline has none, and the SVDs' threads are BLAS's."""
-    train, test = make_ratings(2500, 320, 0.3).holdout(0)
-    model = kind(epochs=3) if "epochs" in parameters_of(kind) else kind()
+def test_results_do_not_depend_on_the_thread_count(label, monkeypatch):
+    """The data is large enough to be cut into tasks. BLAS's own threads may change the last digits of a float32."""
+    kind = BUILT_INS[label]
+    ratings = data_for(kind, 2500, 320, 0.3)
+    is_slow = issubclass(kind, SurpriseAlgorithm)  # one Python call for each prediction
     found, helpers = [], Mock(wraps=threads._pool)
     monkeypatch.setattr(threads, "_pool", helpers)
     for count in (1, 3):
         monkeypatch.setenv("BENCH_THREADS", str(count))
+        model = kind(epochs=3) if "epochs" in parameters_of(kind) else kind()
         with threadpool_limits(count):
-            model.fit(train)
+            model.fit(ratings)
             calls_in_fit = helpers.call_count
-            found.append(model.predict(np.tile(test.users, 25), np.tile(test.items, 25)))
+            found.append(answers(model, ratings, copies=1 if is_slow else 25))
     assert calls_in_fit or kind not in (ALS, BayesMF, CrossMF, SgdMF)
-    assert helpers.call_count > calls_in_fit or kind is Baseline
-    np.testing.assert_allclose(*found, atol=1e-5 if kind in (BaselineSVD, EnergySVD, ImplicitALS) else 1e-9)
+    assert helpers.call_count > calls_in_fit or kind not in OURS or kind in (Baseline, ImplicitALS)
+    uses_blas = kind in (BaselineSVD, EnergySVD) or Traits.of(kind).ranker
+    np.testing.assert_allclose(*found, atol=1e-5 * max(1, np.nanstd(found[0])) if uses_blas else 1e-9)
 
 
 @pytest.mark.parametrize("kind", [k for k in OURS if k is not FastItemKNN])
