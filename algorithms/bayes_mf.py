@@ -47,10 +47,18 @@ class BayesMF(FactorModel):
 
     def fit(self, train: Ratings) -> None:
         self.centre, self.unit = train.mean, train.spread
-        self.user_blocks, item_blocks = self._blocks(train.user_features), self._blocks(train.item_features)
-        users, items = self._sides(train, list(self.user_blocks.values()), list(item_blocks.values()))
+        self.user_blocks = self._blocks(train.user_features, train.user_counts)
+        item_blocks = self._blocks(train.item_features, train.item_counts)
+        # Only users and items with a rating are sampled.
+        rated = train.compact()
+        self.sampled_users, self.sampled_items = np.flatnonzero(train.user_counts), np.flatnonzero(train.item_counts)
+        users, items = self._sides(
+            rated,
+            [block[self.sampled_users] for block in self.user_blocks.values()],
+            [block[self.sampled_items] for block in item_blocks.values()],
+        )
         sweeps = self.epochs or int(np.interp(len(train), _RATINGS, _SWEEPS))
-        kept = self._kept_sweeps(train, sweeps)
+        kept = self._kept_sweeps(rated, sweeps)
         self.user_rows = table(train.n_users, len(kept) * (self.rank + 2))
         self.item_rows = table(train.n_items, len(kept) * (self.rank + 2))
         self.user_priors: list[PriorDraw] = []
@@ -60,12 +68,14 @@ class BayesMF(FactorModel):
                 # The users' conditional means average to the same as their draws, with less noise.
                 self._keep(len(self.user_priors), len(kept), users.means, items.draws)
                 self.user_priors.append(users.prior.state())
-        # The prior knows a row chiefly by its evidence, which an unrated one lacks.
-        fill_unrated(self.user_rows, train.user_counts, list(self.user_blocks.values()))
-        fill_unrated(self.item_rows, train.item_counts, list(item_blocks.values()))
+        split = train.question.split
+        fill_unrated(self.user_rows, train.user_counts, list(self.user_blocks.values()), are_new=split == "temporal")
+        fill_unrated(
+            self.item_rows, train.item_counts, list(item_blocks.values()), are_new=split in ("temporal", "new-items")
+        )
         self.usual_trust = float(np.median(users.trust))
         self.drift = Drift(train, self._misses) if self.times and train.times is not None else None
-        self.noise = self.unit**2 * np.average(users.trust**-2, weights=train.user_counts)
+        self.noise = self.unit**2 * np.average(users.trust**-2, weights=rated.user_counts)
         if used := [*(["times"] if self.drift else []), *self.user_blocks, *item_blocks]:
             self.record(used="+".join(used))
 
@@ -82,7 +92,7 @@ class BayesMF(FactorModel):
         rows = Rows.of(given, self.standardised(given)).without_empty()
         rated_items, columns = np.unique(rows.columns, return_inverse=True)
         rows = rows._replace(columns=columns.astype(np.uint32))
-        rated = given.matrix(np.ones(len(given), np.float32))[new]
+        rated = given.matrix(np.ones(len(given), np.float32))[new][:, self.sampled_items]
         features = [block[new] for block in self.user_blocks.values()]
         for sample, prior in enumerate(self.user_priors):
             kept = self.item_rows[rated_items, self._columns(sample)]
@@ -99,8 +109,8 @@ class BayesMF(FactorModel):
     def _misses(self, ratings: Ratings) -> np.ndarray:
         return ratings.values - super().predict(ratings.users, ratings.items)
 
-    def _blocks(self, features: Any) -> dict[str, Any]:
-        return feature_blocks(features, _BINS) if self.features and features is not None else {}
+    def _blocks(self, features: Any, counts: np.ndarray) -> dict[str, Any]:
+        return feature_blocks(features, _BINS, basis=counts > 0) if self.features and features is not None else {}
 
     def _sides(self, train: Ratings, user_features: list, item_features: list) -> tuple[Side, Side]:
         values = self.standardised(train)
@@ -130,10 +140,10 @@ class BayesMF(FactorModel):
 
     def _keep(self, sample: int, samples: int, users: np.ndarray, items: np.ndarray) -> None:
         """Samples lie side by side as (b_u, p_u, 1) / samples and (1, q_i, b_i): one product averages them."""
-        user_part = self.user_rows[:, self._columns(sample)]
-        user_part[:, :-1] = users[:, : self.rank + 1] / samples
-        user_part[:, -1] = 1 / samples
-        item_part = self.item_rows[:, self._columns(sample)]
-        item_part[:, :-1] = items[:, : self.rank + 1]
-        item_part[:, 0] = 1
+        user_part = np.ones((len(users), self.rank + 2), np.float32)
+        user_part[:, :-1] = users[:, : self.rank + 1]
+        self.user_rows[self.sampled_users, self._columns(sample)] = user_part / samples
+        item_part = np.ones((len(items), self.rank + 2), np.float32)
+        item_part[:, 1:-1] = items[:, 1 : self.rank + 1]
         item_part[:, -1] = items[:, 0]
+        self.item_rows[self.sampled_items, self._columns(sample)] = item_part

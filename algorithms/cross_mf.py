@@ -56,6 +56,7 @@ class CrossMF(Algorithm):
         return self._descend(train, learn_all=True)
 
     def fold_in(self, given: Ratings) -> None:
+        self._draw_rows(np.flatnonzero(given.user_counts))
         for _ in self._descend(given, learn_all=False):
             pass
 
@@ -72,11 +73,16 @@ class CrossMF(Algorithm):
         self.factors = table(self.n_users + self.n_items, k)
         self.shared = table(k + 1, k)  # X, then w
         is_his_start = self.init == "ozkan"
-        level, spread = (np.sqrt(self.mapped(train).mean() / k), 0.2) if is_his_start else (0.0, 0.05)
-        self.factors[:, :k] = self.rng.normal(level, spread, (len(self.factors), k))
+        self.level, self.spread = (np.sqrt(self.mapped(train).mean() / k), 0.2) if is_his_start else (0.0, 0.05)
+        self.factors[:, :k] = self.level
+        self.known = np.zeros(len(self.factors), bool)
+        self._draw_rows(np.flatnonzero(np.concatenate([train.user_counts, train.item_counts])))
         if self.cross and is_his_start:
             self.shared[:k, :k] = self.rng.normal(-1 / k, 0.2, (k, k))
-        self.known = np.concatenate([train.user_counts, train.item_counts]) > 0
+
+    def _draw_rows(self, rows: np.ndarray) -> None:
+        self.factors[rows, : self.rank] = self.rng.normal(self.level, self.spread, (len(rows), self.rank))
+        self.known[rows] = True
 
     def mapped(self, ratings: Ratings) -> np.ndarray:
         return (LOW + (ratings.values - self.low) / (self.unit or 1)).astype(np.float32)
@@ -102,11 +108,10 @@ class CrossMF(Algorithm):
             each(fill, range(0, len(users), _PART))
         if not np.isfinite(out).all():
             raise FloatingPointError("the fit diverged")
-        # A row that was never trained is still its random start.
+        # A row that was never trained is still its start.
         return np.where(self.known[users] & self.known[items], self.low + (out - LOW) * np.float64(self.unit), np.nan)
 
     def _descend(self, ratings: Ratings, learn_all: bool) -> Iterator[int]:
-        self.known[: self.n_users] |= ratings.user_counts > 0
         size = min(self.batch or int(np.clip(len(ratings) // _STEPS_PER_EPOCH, 1, _HIS_BATCH)), len(ratings))
         descent = Descent(self, ratings, size, learn_all)
         order = self.rng.permutation(len(ratings))

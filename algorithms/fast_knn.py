@@ -49,7 +49,7 @@ class FastUserKNN(Algorithm):
 
     def fit(self, train: Ratings) -> None:
         self.train = train
-        width = train.n_users if self.of_items else train.n_items
+        width = int(np.count_nonzero(train.user_counts if self.of_items else train.item_counts))
         self.measure = Measure(SIMILARITIES.index(self.similarity), width, self.min_support, float(self.shrinkage))
         self.user_level, self.item_level = np.zeros(train.n_users), np.zeros(train.n_items)
         self.unit = np.ones(train.n_items if self.of_items else train.n_users)

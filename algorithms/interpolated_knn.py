@@ -1,6 +1,5 @@
 """A neighbourhood model whose weights are solved for jointly. It has no latent factors."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -21,12 +20,12 @@ from bench.toolkit.interpolation import (
 )
 from bench.toolkit.pooled_biases import pooled_biases
 from bench.toolkit.rows import checked_codes
+from bench.toolkit.validation import Validation
 
 _VALIDATION_RATINGS, _MOST_FOLDS = 20_000, 5  # small data is validated several times over
 _VALIDATION_CELLS = 2.5e7  # for each side; it bounds the time and memory of learning
 _LEARNING_STEPS = 12
 _PAIRS_AT_ONCE = 2**22
-_COLD_SHARE = 0.15
 _BINS = 8  # for a feature that is a number
 _SHORT_PROFILE = 50  # at this length, half of the pull on the biases is left
 _START_WEIGHTS = {"items": 1.0, "users": 0.5, "biases": 1.3}
@@ -68,16 +67,10 @@ class InterpolatedKNN(Algorithm):
         self.sides = self._sides(train)
         self.pools_biases = self._learns() and not self.covariance_side
         self.uses_times = self._learns() and self.times and train.times is not None
-        tables = {"user": train.user_features, "item": train.item_features} if self._learns() and self.features else {}
-        self.blocks = {
-            (role, name): block
-            for role, table in tables.items()
-            if table is not None
-            for name, block in feature_blocks(table, _BINS).items()
-        }
+        self.blocks = _blocks(train) if self._learns() and self.features else {}
         self.terms = {side: self._start(side) for side in self.sides}
         self.weights = dict.fromkeys(self.sides, 1 / len(self.sides))
-        if self._learns() and len(train) > 1:
+        if self._learns():
             self._learn(train)
         self.model = _Sides(self, train)
         self.is_new = np.zeros(train.n_users, bool)
@@ -148,23 +141,15 @@ class InterpolatedKNN(Algorithm):
 
     def _learn(self, train: Ratings) -> None:
         rng = np.random.default_rng(self.seed)
-        count = int(np.clip(_VALIDATION_RATINGS / (0.1 * len(train)), 1, _MOST_FOLDS))
-        holdouts = (train.holdout(seed) for seed in rng.integers(2**31, size=count))
-        folds = [(_Sides(self, rest), validation) for rest, validation in holdouts]
+        folds = [(_Sides(self, validation.train), validation.hidden) for validation in _validations(train, rng)]
+        if not folds:
+            return
+        cells = _VALIDATION_CELLS / len(folds)
         for side in self.sides:
-            lessons = [model.lesson(side, validation, _VALIDATION_CELLS / count, rng) for model, validation in folds]
+            lessons = [model.lesson(side, validation, cells, rng) for model, validation in folds]
             self.terms[side] = learned_terms(lessons, self.terms[side], list(self._typed_terms()), _LEARNING_STEPS)
         if len(self.sides) > 1 or self.pools_biases or self.uses_times or self.blocks:
-            self._learn_weights([*folds, *self._cold_folds(train, rng)], rng)
-
-    def _cold_folds(self, train: Ratings, rng: np.random.Generator) -> Iterator[tuple["_Sides", Ratings]]:
-        """Where some items or users have only features, what those are worth shows only if whole ones are held out."""
-        sides = {"item": (train.items, train.item_counts), "user": (train.users, train.user_counts)}
-        for role, (codes, counts) in sides.items():
-            if any(role == own for own, _ in self.blocks) and (counts == 0).sum() > (counts == 1).sum() / 3:
-                is_held = (rng.random(len(counts)) < _COLD_SHARE)[codes]
-                if 0 < is_held.sum() < len(train):
-                    yield _Sides(self, train.subset(~is_held)), train.subset(is_held)
+            self._learn_weights(folds, rng)
 
     def _learn_weights(self, folds: list[tuple["_Sides", Ratings]], rng: np.random.Generator) -> None:
         from scipy.optimize import nnls
@@ -184,10 +169,31 @@ class InterpolatedKNN(Algorithm):
         self.weights = dict(zip(found, weights.tolist(), strict=True))
 
 
+def _blocks(train: Ratings) -> dict[tuple[str, str], Any]:
+    tables = {"user": (train.user_features, train.user_counts), "item": (train.item_features, train.item_counts)}
+    return {
+        (role, name): block
+        for role, (table, counts) in tables.items()
+        if table is not None
+        for name, block in feature_blocks(table, _BINS, basis=counts > 0).items()
+    }
+
+
+def _validations(train: Ratings, rng: np.random.Generator) -> list[Validation]:
+    """Slices that ask the run's question: several where they are small and drawn, and none of very little data."""
+    first_seed, *seeds = rng.integers(2**31, size=_MOST_FOLDS).tolist()
+    first = Validation.of(train, first_seed, needs="predictions")
+    if not len(first.hidden):
+        return []
+    count = max(1, _VALIDATION_RATINGS // len(first.hidden)) if first.is_drawn else 1
+    others = (Validation.of(train, seed, needs="predictions") for seed in seeds[: count - 1])
+    return [first, *(other for other in others if len(other.hidden))]
+
+
 def _side_with_a_covariance(train: Ratings) -> str:
-    if suits_a_covariance(train.user_counts, train.n_items):
+    if suits_a_covariance(train.user_counts, np.count_nonzero(train.item_counts)):
         return "items"
-    return "users" if suits_a_covariance(train.item_counts, train.n_users) else ""
+    return "users" if suits_a_covariance(train.item_counts, np.count_nonzero(train.user_counts)) else ""
 
 
 class _Sides:
@@ -197,7 +203,7 @@ class _Sides:
         self.biases = Biases.fit(ratings, DAMPING, DAMPING)
         self.pooled = pooled_biases(ratings) if owner.pools_biases else None
         self.shortness = 1 / (1 + ratings.user_counts / _SHORT_PROFILE)
-        self.ratings = ratings
+        self.ratings, self.covariance_side = ratings, owner.covariance_side
         self.limits = owner.k, owner.memory_mb * 2**20 / len(owner.sides)
         self.interpolators: dict[str, Interpolator] = {}
         for side in owner.sides:
@@ -227,10 +233,10 @@ class _Sides:
         return found
 
     def add(self, side: str) -> None:
-        if side == "items":
-            self.interpolators[side] = Interpolator(self.ratings, self.biases, *self.limits)
-        else:
-            self.interpolators[side] = Interpolator(self.ratings.transposed(), self.biases.transposed(), *self.limits)
+        ratings, biases = self.ratings, self.biases
+        if side == "users":
+            ratings, biases = ratings.transposed(), biases.transposed()
+        self.interpolators[side] = Interpolator(ratings, biases, *self.limits, side == self.covariance_side)
 
     def departures(self, users: np.ndarray, items: np.ndarray, terms: dict[str, Terms]) -> dict[str, np.ndarray]:
         baseline = self.biases.predict(users, items)
@@ -247,9 +253,9 @@ class _Sides:
         interpolator = self.interpolators[side]
         if side == "users":
             validation = validation.transposed()
-        order = rng.permutation(validation.n_users)
+        order = rng.permutation(np.flatnonzero(validation.user_counts))
         cells, counts = interpolator.cells(validation)[order], validation.user_counts[order]
-        is_chosen = np.empty(len(order), bool)
+        is_chosen = np.zeros(validation.n_users, bool)
         is_chosen[order] = (np.cumsum(cells) - cells <= most_cells) & (
             np.cumsum(counts) - counts <= 2 * _VALIDATION_RATINGS
         )

@@ -15,7 +15,7 @@ from bench.toolkit.similarity import all_similarities, moments
 class UserKNN(SurpriseAlgorithm):
     """Surprise's KNNWithZScore, with recommenderlab's Euclidean similarity.
 
-    On z-scores, d = sqrt(n_items x mean squared difference over co-rated items) and s = 1 / (1 + d).
+    On z-scores, d = sqrt(rated items x mean squared difference over co-rated items) and s = 1 / (1 + d).
     """
 
     k: Count = 25
@@ -25,20 +25,15 @@ class UserKNN(SurpriseAlgorithm):
     deterministic = True
     space = {"k": Range(10, 300, log=True)}
 
-    def fit(self, train: Ratings) -> None:
-        self.n_items = train.n_items
-        super().fit(train)
-
     def estimator(self, train: Ratings) -> Any:
         means, spreads = moments(train.users, train.values, train.user_counts, train.spread)
         scores = (train.values - means[train.users]) / spreads[train.users]
-        n_items = self.n_items
 
         class Euclidean(surprise.KNNWithZScore):
             def compute_similarities(self) -> memoryview:
                 # Surprise's own guard takes a constant rater's rounding error for a spread.
                 self.means, self.sigmas = means, spreads
-                return all_similarities(train, scores, "euclidean", of_items=False, width=n_items).data
+                return all_similarities(train, scores, "euclidean", of_items=False, width=train.n_items).data
 
         return Euclidean(k=self.k, sim_options={"user_based": True})
 

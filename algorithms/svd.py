@@ -7,6 +7,7 @@ import numpy as np
 
 from bench import Count, NonNegative, Range, Ratings
 from bench.toolkit.biases import Biases, damped_mean
+from bench.toolkit.cold import among_all
 from bench.toolkit.factors import FIRST_FACTOR, FactorModel, as_table
 from bench.toolkit.spectrum import Filled, is_cheap_in_full, leading_singular
 from bench.toolkit.validation import Validation
@@ -36,11 +37,21 @@ class EnergySVD(FactorModel):
     def fit(self, train: Ratings) -> None:
         self.level = 0.0 if self.fill == "zero" else train.mean
         self.item_bias = self._bias(train.items, train, train.item_counts)
-        matrix = self.filled(train)
+        # Only users and items with a rating are in the matrix.
+        has_user, has_item = train.user_counts > 0, train.item_counts > 0
+        levels, limits = self.level + self.user_bias(train)[has_user], self._limits(train)
+        matrix = Filled(train.compact(), levels, self.item_bias[has_item], limits)
         self.singular_values, vectors = self._decompose(matrix)
         self.kept = min(self.rank or self._rank_by_energy(matrix), len(self.singular_values))
-        self.vectors = np.ascontiguousarray(vectors[:, : self.kept])
-        self.user_rows, self.item_rows = as_table(matrix @ self.vectors), as_table(self.vectors)
+        vectors = np.ascontiguousarray(vectors[:, : self.kept])
+        scores = matrix @ vectors
+        # Any other is a row or a column of fills, which is projected.
+        empty_row = np.clip(self.level + self.item_bias[has_item], *limits) @ vectors
+        squares = self.singular_values[: self.kept] ** 2
+        empty_column = np.clip(levels, *limits) @ scores / np.where(squares > 0, squares, np.inf)
+        self.vectors = among_all(vectors, has_item)
+        self.user_rows = as_table(among_all(scores, has_user, empty_row))
+        self.item_rows = as_table(among_all(vectors, has_item, empty_column))
         self.record(rank=self.kept)
 
     def fold_in(self, given: Ratings) -> None:
@@ -61,8 +72,10 @@ class EnergySVD(FactorModel):
         return self._bias(ratings.users, ratings, ratings.user_counts)
 
     def filled(self, ratings: Ratings) -> Filled:
-        limits = (0.0, 0.0) if self.fill == "zero" else ratings.scale
-        return Filled(ratings, self.level + self.user_bias(ratings), self.item_bias, limits)
+        return Filled(ratings, self.level + self.user_bias(ratings), self.item_bias, self._limits(ratings))
+
+    def _limits(self, ratings: Ratings) -> tuple[float, float]:
+        return (0.0, 0.0) if self.fill == "zero" else ratings.scale
 
     def _bias(self, codes: np.ndarray, ratings: Ratings, counts: np.ndarray) -> np.ndarray:
         if self.fill != "baseline":
@@ -121,9 +134,10 @@ class BaselineSVD(FactorModel):
     def _factor(self, ratings: Ratings, rank: int) -> np.ndarray:
         """Fit the baseline and the item vectors, and return each user's coordinates."""
         self.biases = Biases.fit(ratings, self.damping, self.damping)
-        residuals = ratings.matrix(self.biases.residuals(ratings))
-        self.vectors = leading_singular(residuals, rank)[1] if rank else np.empty((ratings.n_items, 0))
-        return residuals @ self.vectors
+        residuals = ratings.compact().matrix(self.biases.residuals(ratings))
+        vectors = leading_singular(residuals, rank)[1] if rank else np.empty((residuals.shape[1], 0))
+        self.vectors = among_all(vectors, ratings.item_counts > 0)
+        return among_all(residuals @ vectors, ratings.user_counts > 0)
 
     def _best_rank(self, validation: Validation) -> int:
         scores = self._factor(validation.train, self.max_rank)

@@ -283,6 +283,8 @@ class Ratings:
 
     def compact(self) -> Ratings:
         """The same ratings without the ids that have none."""
+        if self.user_counts.all() and self.item_counts.all():
+            return self
         return self.with_only_ids(self.user_counts > 0, self.item_counts > 0)
 
     def with_only_ids(self, has_user: np.ndarray, has_item: np.ndarray) -> Ratings:

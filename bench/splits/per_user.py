@@ -15,14 +15,15 @@ from bench.splits.temporal import check_order
 
 def _at_random(protocol: Protocol, ratings: Ratings, rng: np.random.Generator) -> Iterator[Split]:
     """A user always keeps a rating. Shares are rounded up or down at random, so that they hold on average."""
-    counts = ratings.user_counts
+    has_rows = ratings.user_counts > 0  # nothing is drawn for the others
+    counts = ratings.user_counts[has_rows]
     turns = random_turns(counts, rng)
     if protocol.folds == 1:
         hidden_counts = np.minimum(np.floor(protocol.test_size * counts + rng.random(len(counts))), counts - 1)
-        folds = np.where(turns < hidden_counts[ratings.users], 0, -1)
+        folds = np.where(turns < np.repeat(hidden_counts, counts), 0, -1)
     else:
-        folds = (turns + rng.integers(protocol.folds, size=len(counts))[ratings.users]) % protocol.folds
-        folds[counts[ratings.users] == 1] = -1
+        folds = (turns + np.repeat(rng.integers(protocol.folds, size=len(counts)), counts)) % protocol.folds
+        folds[np.repeat(counts == 1, counts)] = -1
     for fold in range(protocol.folds):
         hidden = folds == fold
         _check_some(hidden, ratings, least=1)

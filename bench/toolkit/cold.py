@@ -10,16 +10,29 @@ from bench.toolkit.features import commonest_columns
 _MOST_FEATURES = 1500  # the commonest
 _ROUNDS = 8
 _HALF_KNOWN = 10  # ratings
-# Unrated rows for each row with one rating. Up to the first, they are the tail of the rare ones; from the second, new.
-_RARE, _NEW = 0.3, 0.5
 
 
-def fill_unrated(rows: np.ndarray, counts: np.ndarray, blocks: Sequence[sparse.csr_array] = ()) -> None:
-    """In place: a typical row, plus a ridge regression on the features in which each block earns its own penalty."""
+def among_all(rows: np.ndarray, is_rated: np.ndarray, others: np.ndarray | float = 0.0) -> np.ndarray:
+    """A row for every code, from those of `Ratings.compact`."""
+    if is_rated.all():
+        return rows
+    whole = np.empty((len(is_rated), rows.shape[1]), rows.dtype)
+    whole[is_rated] = rows
+    whole[~is_rated] = others
+    return whole
+
+
+def fill_unrated(
+    rows: np.ndarray, counts: np.ndarray, blocks: Sequence[sparse.csr_array] = (), are_new: bool = False
+) -> None:
+    """In place: a typical row, plus a ridge regression on the features in which each block earns its own penalty.
+
+    Unless they `are_new`, the unrated are taken for the tail of the rare ones.
+    """
     is_unrated = counts == 0
     if not is_unrated.any():
         return
-    typical_weights = _like_the_unrated(counts)
+    typical_weights = _like_the_unrated(counts, are_new)
     rows[is_unrated] = typical_weights @ rows
     if not blocks:
         return
@@ -31,11 +44,10 @@ def fill_unrated(rows: np.ndarray, counts: np.ndarray, blocks: Sequence[sparse.c
     rows[is_unrated] += features[is_unrated] @ effects - typical_weights @ features @ effects
 
 
-def _like_the_unrated(counts: np.ndarray) -> np.ndarray:
+def _like_the_unrated(counts: np.ndarray, are_new: bool) -> np.ndarray:
     """A weight for each row. A rare one is like the other rare ones, and a new one like those that get the ratings."""
-    rare, popular = (counts > 0) / np.maximum(counts, 1.0) ** 2, counts**0.75
-    newness = np.interp((counts == 0).sum() / max(1, (counts == 1).sum()), (_RARE, _NEW), (0, 1))
-    return ((1 - newness) * rare / rare.sum() + newness * popular / popular.sum()).astype(np.float32)
+    weights = counts**0.75 if are_new else (counts > 0) / np.maximum(counts, 1.0) ** 2
+    return (weights / weights.sum()).astype(np.float32)
 
 
 def _ridge(features: sparse.csr_array, targets: np.ndarray, weights: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -26,7 +26,8 @@ class Drift:
 
         self.known, self.misses_of = [train], misses_of
         step = len(train) // _MOST_LEARNED_FROM + 1
-        sample = train.subset(train.users % step == 0) if step > 1 else train
+        is_sampled = (np.cumsum(train.user_counts > 0) - 1) % step == 0
+        sample = train.subset(is_sampled[train.users]) if step > 1 else train
         assert sample.times is not None
         misses = misses_of(sample)
         means = nearby_means(sample.users, sample.times, misses, np.ones(len(sample)))

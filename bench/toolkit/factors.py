@@ -50,10 +50,9 @@ def biased_table(counts: np.ndarray, rank: int, one: int, noise: float, rng: np.
     """Starting rows: 1 in column `one`, and factors of this standard deviation where there are ratings."""
     rows = table(len(counts), FIRST_FACTOR + rank)
     if noise:
-        rng.random(dtype=np.float32, out=rows)
-        rows -= 0.5
-        rows *= np.float32(noise * 12**0.5)
-        rows[:, :FIRST_FACTOR] = rows[:, FIRST_FACTOR + rank :] = rows[counts == 0] = 0
+        draws = rng.random((np.count_nonzero(counts), rows.shape[1]), np.float32)
+        factors = slice(FIRST_FACTOR, FIRST_FACTOR + rank)
+        rows[counts > 0, factors] = (draws[:, factors] - 0.5) * np.float32(noise * 12**0.5)
     rows[:, one] = 1
     return rows
 

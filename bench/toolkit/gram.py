@@ -23,9 +23,8 @@ class Gram(NamedTuple):
     table: np.ndarray  # pair (a, b) with b <= a is at a (a + 1) / 2 + b
 
     @classmethod
-    def of(cls, rows: Rows, n_columns: int, most_bytes: float) -> "Gram":
+    def of(cls, rows: Rows, n_columns: int, tabled: int) -> "Gram":
         columns = rows.transposed(n_columns)
-        tabled = tabled_columns(rows.counts, n_columns, most_bytes)
         gram = cls(rows, columns, tabled, np.zeros((tabled * (tabled + 1) // 2, CHANNELS), np.float32))
         costs = columns.counts[:tabled] * np.sqrt(1 + np.arange(tabled))
         each(lambda span: _fill_table(gram, *span), spans(costs, grain=1e5))

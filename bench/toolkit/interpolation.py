@@ -13,7 +13,7 @@ from bench.core.pairs import pair_keys
 from bench.core.ratings import Ratings
 from bench.toolkit.biases import Biases, damped_mean
 from bench.toolkit.covariance import fitted_covariance
-from bench.toolkit.gram import CHANNELS, Gram
+from bench.toolkit.gram import CHANNELS, Gram, tabled_columns
 from bench.toolkit.kriging import Systems, Weighting, block_cells, copy_shared_entries
 from bench.toolkit.rows import Rows
 from bench.toolkit.threads import each, even_cuts
@@ -62,13 +62,18 @@ class Interpolator:
     Of a longer profile, S is the `longest` most rated items.
     """
 
-    def __init__(self, train: Ratings, biases: Biases, longest: int, most_bytes: float):
+    def __init__(
+        self, train: Ratings, biases: Biases, longest: int, most_bytes: float, has_covariance: bool | None = None
+    ):
         self.unit, self.longest = train.spread, longest
-        # Within this class, items are numbered from the most rated down.
-        by_count = np.argsort(-train.item_counts, kind="stable")
-        self.number = np.argsort(by_count).astype(np.uint32)
-        self.levels = (biases.mean + biases.item)[by_count]
-        self.counts = train.item_counts[by_count]
+        # Within this class, items are numbered from the most rated down. Right after the rated ones comes a spare
+        # number, which answers for every item that has no rating.
+        self.spare = int(np.count_nonzero(train.item_counts))
+        counts = np.append(0, train.item_counts)
+        by_count = np.argsort(-counts, kind="stable")
+        self.number = np.argsort(by_count)[1:].astype(np.uint32)
+        self.levels = biases.mean + np.append(0, biases.item)[by_count]
+        self.counts = counts[by_count]
         self.usual_length = np.average(train.user_counts, weights=train.user_counts)
         profiles = self._profiles(train)
         users, items = profiles.entry_rows(), profiles.columns
@@ -80,20 +85,21 @@ class Interpolator:
         self.log_variances = np.log(1 + damped_mean(items, residuals**2 - 1, self.counts, _ACTIVITY_DAMPING))
         presence = ((train.user_counts + _ACTIVITY_DAMPING) ** -0.5).astype(np.float32)[users]
         self.own = np.column_stack([residuals, presence / np.sqrt(np.mean(presence**2))])
-        self.has_covariance = suits_a_covariance(train.user_counts, train.n_items)
+        self.has_covariance = (
+            suits_a_covariance(train.user_counts, self.spare) if has_covariance is None else has_covariance
+        )
         if self.has_covariance:
             self.own[:, 0] = 0
-        self.norms = np.column_stack([np.bincount(items, column**2, train.n_items) for column in self.own.T])
-        self.gram = Gram.of(
-            profiles._replace(values=self.own), train.n_items, np.inf if self.has_covariance else most_bytes
-        )
+        self.norms = np.column_stack([np.bincount(items, column**2, len(counts)) for column in self.own.T])
+        tabled = self.spare + 1 if self.has_covariance else tabled_columns(train.user_counts, self.spare, most_bytes)
+        self.gram = Gram.of(profiles._replace(values=self.own), len(counts), tabled)
         if self.has_covariance:
             self._fit_covariance(profiles)
 
     def _profiles(self, ratings: Ratings) -> Rows:
         """Each user's r - m - b_i, standardised, with the most rated items first."""
         items = self.number[ratings.items]
-        order = sort_keeping_order(pair_keys(ratings.users, items, len(self.number)))
+        order = sort_keeping_order(pair_keys(ratings.users, items, len(self.counts)))
         values = ((ratings.values - self.levels[items]) / self.unit).astype(np.float32)
         return Rows(offsets(ratings.user_counts), items[order], values[order])
 
@@ -102,7 +108,11 @@ class Interpolator:
         users = np.flatnonzero(profiles.counts)
         starts, entries = profiles.entries_of(users[:: len(users) // _COVARIANCE_USERS + 1], _FEW_ITEMS)
         sample = Rows(starts, profiles.columns[entries], profiles.values[entries])
-        covariance = fitted_covariance(sample, len(self.number), _COVARIANCE_STEPS)
+        covariance = fitted_covariance(sample, self.spare, _COVARIANCE_STEPS)
+        # An unrated item varies with each rated one as the others do on average.
+        usual = (covariance.sum(axis=0) - covariance.diagonal()) / max(1, self.spare - 1)
+        covariance = np.pad(covariance, (0, 1))
+        covariance[-1, :-1] = usual
         self.gram.table[:, 0] = _COVARIANCE_WEIGHT * _USUAL_NORM * covariance[np.tril_indices_from(covariance)]
 
     def fold_in(self, given: Ratings) -> None:
@@ -133,6 +143,7 @@ class Interpolator:
 
 
 def suits_a_covariance(user_counts: np.ndarray, n_items: int) -> bool:
+    """`n_items` counts those that have a rating."""
     pairs = np.square(user_counts, dtype=float).sum() - user_counts.sum()
     return n_items <= _FEW_ITEMS and pairs >= _MANY_RATERS * n_items**2
 
@@ -173,8 +184,7 @@ def learned_terms(
 
 def _lessons(interpolator: Interpolator, validation: Ratings) -> list[tuple["_Batch", np.ndarray]]:
     questions = _Questions(interpolator, validation.users, validation.items)
-    targets = np.empty(len(validation))
-    targets[questions.places] = validation.values
+    targets = damped_mean(questions.places, validation.values, np.bincount(questions.places))
     targets = (targets - interpolator.levels[questions.items]) / interpolator.unit
     parts = questions.batches()
     batches: dict[int, _Batch] = {}
@@ -186,8 +196,8 @@ class _Questions:
     """The distinct pairs in order, and the systems that they fall into. `places` leads back to the asked ones."""
 
     def __init__(self, interpolator: Interpolator, users: np.ndarray, items: np.ndarray):
-        n_items = len(interpolator.number)
-        keys = pair_keys(users, interpolator.number[items], n_items)
+        n_items = len(interpolator.counts)
+        keys = pair_keys(users, np.minimum(interpolator.number[items], interpolator.spare), n_items)
         order = sort_keeping_order(keys)
         is_new = np.diff(keys, prepend=-1) != 0
         self.places = np.empty(len(order), np.int64)

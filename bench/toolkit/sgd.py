@@ -46,15 +46,18 @@ def descend(
     rates = _Rates.of(steps, ratings)
     rows = Rows.of(ratings, values)
     blocks = 2 if len(ratings) < _RATINGS_FOR_EIGHT_BLOCKS else 8
-    groups = np.split(np.arange(ratings.n_users), even_cuts(ratings.user_counts, blocks)[1:-1])
+    # Users without ratings take no part in the shuffles, and are not counted.
+    has_ratings = ratings.user_counts > 0
+    groups = np.split(np.flatnonzero(has_ratings), even_cuts(ratings.user_counts[has_ratings], blocks)[1:-1])
+    ordinals = np.cumsum(has_ratings)
+    has_more_items = np.count_nonzero(ratings.item_counts) > ordinals[-1]
     starts = np.empty((blocks + 1, ratings.n_users), np.int64)
     _find_block_starts(rows, even_cuts(ratings.item_counts, blocks), starts)
 
     def visit(pair: tuple[int, int]) -> None:
         user_block, item_block = pair
-        _update(
-            groups[user_block], starts[item_block], starts[item_block + 1], rows, user_rows, item_rows, rates, epoch
-        )
+        first, last = starts[item_block], starts[item_block + 1]
+        _update(groups[user_block], ordinals, first, last, rows, user_rows, item_rows, rates, epoch)
 
     for epoch in count(1):
         for group in groups:
@@ -62,7 +65,7 @@ def descend(
         for shift in rng.permutation(blocks).tolist():
             pairs = [(block, (block + shift) % blocks) for block in range(blocks)]
             # In this order a thread tends to stay with its part of the larger table, which stays in its cache.
-            each(visit, sorted(pairs, key=lambda pair: pair[ratings.n_items > ratings.n_users]))
+            each(visit, sorted(pairs, key=lambda pair: pair[int(has_more_items)]))
         yield epoch
 
 
@@ -100,6 +103,7 @@ def _find_block_starts(rows: Rows, item_cuts: np.ndarray, starts: np.ndarray) ->
 @kernel
 def _update(
     users: np.ndarray,
+    ordinals: np.ndarray,
     first: np.ndarray,
     last: np.ndarray,
     rows: Rows,
@@ -120,7 +124,7 @@ def _update(
         if not length:
             continue
         # Each visit starts elsewhere in the user's ratings, so that no item is always the latest.
-        n = first[user] + (user + 1) * epoch * 2654435761 % length
+        n = first[user] + ordinals[user] * epoch * 2654435761 % length
         prediction = dot(user_rows, user, item_rows, items[n])
         for _ in range(length):
             item = items[n]

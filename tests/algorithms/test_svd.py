@@ -28,12 +28,17 @@ def test_energy_svd_follows_its_definition(shape, options):
     user, item = (np.nansum(matrix - mean, axis) / np.maximum(known.sum(axis), 1) ** power for axis in (1, 0))
     fills = {"baseline": (mean + user[:, None] + item).clip(-2, 10), "mean": mean, "zero": 0}
     filled = np.where(known, matrix, fills[options.get("fill", "baseline")])
-    shares = np.cumsum(np.linalg.svd(filled, compute_uv=False) ** 2) / (filled**2).sum()
+    has_user, has_item = known.any(axis=1), known.any(axis=0)
+    left, singular, right = np.linalg.svd(filled[has_user][:, has_item], full_matrices=False)
+    shares = np.cumsum(singular**2) / (singular**2).sum()
     rank = options.get("rank") or max(1, np.argmax(shares >= options.get("energy", 0.9)) + 2 - power)
     model = EnergySVD(**options)
     found = predictions(model, train, test)
     assert model.kept == rank
-    np.testing.assert_allclose(found, truncated(filled, rank)[test.users, test.items], atol=2e-3)
+    # Among the rated this is the truncated SVD, on which any other row or column is projected.
+    expected = filled[:, has_item] @ right[:rank].T / singular[:rank] @ left[:, :rank].T @ filled[has_user]
+    np.testing.assert_allclose(found, expected[test.users, test.items], atol=2e-3)
+    np.testing.assert_allclose(model.score_items(np.arange(shape[0]), shape[1]), expected, atol=5e-3)
 
 
 def test_the_fill_is_clipped_at_both_ends():
