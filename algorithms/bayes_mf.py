@@ -68,11 +68,10 @@ class BayesMF(FactorModel):
                 # The users' conditional means average to the same as their draws, with less noise.
                 self._keep(len(self.user_priors), len(kept), users.means, items.draws)
                 self.user_priors.append(users.prior.state())
-        split = train.question.split
-        fill_unrated(self.user_rows, train.user_counts, list(self.user_blocks.values()), are_new=split == "temporal")
-        fill_unrated(
-            self.item_rows, train.item_counts, list(item_blocks.values()), are_new=split in ("temporal", "new-items")
-        )
+        are_users_new = train.question.split == "temporal"
+        are_items_new = train.question.split in ("temporal", "new-items")
+        fill_unrated(self.user_rows, train.user_counts, list(self.user_blocks.values()), are_users_new)
+        fill_unrated(self.item_rows, train.item_counts, list(item_blocks.values()), are_items_new)
         self.usual_trust = float(np.median(users.trust))
         self.drift = Drift(train, self._misses) if self.times and train.times is not None else None
         self.noise = self.unit**2 * np.average(users.trust**-2, weights=rated.user_counts)

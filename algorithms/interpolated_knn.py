@@ -180,12 +180,13 @@ def _blocks(train: Ratings) -> dict[tuple[str, str], Any]:
 
 
 def _validations(train: Ratings, rng: np.random.Generator) -> list[Validation]:
-    """Slices that ask the run's question: several where they are small and drawn, and none of very little data."""
+    """Slices that ask the run's question: several where they are small, and none of very little data."""
     first_seed, *seeds = rng.integers(2**31, size=_MOST_FOLDS).tolist()
     first = Validation.of(train, first_seed, needs="predictions")
     if not len(first.hidden):
         return []
-    count = max(1, _VALIDATION_RATINGS // len(first.hidden)) if first.is_drawn else 1
+    # The latest ratings are the same under any seed, but for ties.
+    count = 1 if train.question.is_about_the_future else max(1, _VALIDATION_RATINGS // len(first.hidden))
     others = (Validation.of(train, seed, needs="predictions") for seed in seeds[: count - 1])
     return [first, *(other for other in others if len(other.hidden))]
 

@@ -1,11 +1,14 @@
 """interpolated-knn against a dense statement of it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from support import dense, make_ratings, predictions, score
 
 from bench.algorithms.floors import Baseline
 from bench.algorithms.interpolated_knn import InterpolatedKNN
+from bench.core.question import Question
 from bench.toolkit import interpolation
 from bench.toolkit.biases import Biases
 from bench.toolkit.covariance import fitted_covariance
@@ -101,3 +104,27 @@ def test_new_users_get_items_as_neighbours_where_the_fit_used_users_alone():
     model.fold_in(train.subset(train.users < 30))
     error = np.sqrt(np.mean((model.predict(test.users, test.items) - test.values) ** 2))
     assert error < 0.8 * score(Baseline(), train, test)["rmse"]
+
+
+def test_drift_that_helps_only_on_shuffled_ratings_is_not_trusted_by_time():
+    """Each user has an early and a late sitting, an hour apart, in opposite moods."""
+    ratings, rng = make_ratings(200, 60, 0.5), np.random.default_rng(0)
+    is_late = rng.random(len(ratings)) < 0.2
+    moods = np.where(is_late, -3, 3) * rng.normal(size=200)[ratings.users]
+    times = 1e9 + 3600 * is_late + rng.integers(60, size=len(ratings))
+    ratings = replace(ratings, values=ratings.values + moods, scale=(-30, 30), times=times)
+    trust = {}
+    for split in ("random", "temporal"):
+        model = InterpolatedKNN()
+        model.fit(replace(ratings, question=Question(split)))
+        trust[split] = model.weights["drift"]
+    assert trust["random"] > 0.5 and trust["temporal"] < 0.1
+
+
+def test_an_unrated_item_gets_the_users_level_where_a_covariance_is_fitted():
+    ratings = make_ratings(400, 21, 0.9)
+    train, test = ratings.subset(ratings.items < 20), ratings.subset(ratings.items == 20)
+    model = InterpolatedKNN()
+    found = predictions(model, train, test)
+    assert model.covariance_side == "items"
+    assert np.corrcoef(found, np.nanmean(dense(train), axis=1)[test.users])[0, 1] > 0.9
