@@ -73,7 +73,8 @@ class CrossMF(Algorithm):
         self.factors = table(self.n_users + self.n_items, k)
         self.shared = table(k + 1, k)  # X, then w
         is_his_start = self.init == "ozkan"
-        self.level, self.spread = (np.sqrt(self.mapped(train).mean() / k), 0.2) if is_his_start else (0.0, 0.05)
+        self.level = float(np.sqrt(self.mapped(train).mean() / k)) if is_his_start else 0.0
+        self.spread = 0.2 if is_his_start else 0.05
         self.factors[:, :k] = self.level
         self.known = np.zeros(len(self.factors), bool)
         self._draw_rows(np.flatnonzero(np.concatenate([train.user_counts, train.item_counts])))

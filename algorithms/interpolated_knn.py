@@ -192,9 +192,9 @@ def _validations(train: Ratings, rng: np.random.Generator) -> list[Validation]:
 
 
 def _side_with_a_covariance(train: Ratings) -> str:
-    if suits_a_covariance(train.user_counts, np.count_nonzero(train.item_counts)):
+    if suits_a_covariance(train.user_counts, int(np.count_nonzero(train.item_counts))):
         return "items"
-    return "users" if suits_a_covariance(train.item_counts, np.count_nonzero(train.user_counts)) else ""
+    return "users" if suits_a_covariance(train.item_counts, int(np.count_nonzero(train.user_counts))) else ""
 
 
 class _Sides:

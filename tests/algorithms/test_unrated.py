@@ -74,7 +74,7 @@ def predicted(kind, ratings, count):
         (SPARSE, Question("per-user", metric="ndcg", top=5)),
         (DENSE, Question("new-items")),
         (DENSE, Question("given", given=5, fold_in=True)),
-        (LARGE, Question("random")),
+        pytest.param(LARGE, Question("random"), marks=pytest.mark.slow),
     ],
 )
 def test_ids_without_a_rating_change_no_prediction(name, shape, question):
