@@ -16,6 +16,7 @@ from bench.results.slices import slices_table
 from bench.results.timing import timing_table
 
 _BRIEF = ("rmse", "mae", "ndcg", "recall")
+_FURTHER = ("map", "mrr")  # unless one is the main metric, a page has no room for them beside it
 _STAGES = {"fit": "Fit", "predict": "Predict", "fold_in": "Fold-in", "rank": "Rank", "tune": "Tune", "cpu": "CPU"}
 
 
@@ -123,9 +124,10 @@ class Leaderboard:
         table = self.accuracy.dropna(subset=metrics[0].name)
         return pd.DataFrame({"Algorithm": table["algorithm"], **self._columns(table, metrics)})
 
-    def reach(self) -> pd.DataFrame:
-        """The figures that only describe the lists. It may have no rows."""
-        metrics = [one for one in self.board.metrics if not (one.judges or one.cut) and self.board.rows_with(one)]
+    def further_scores(self) -> pd.DataFrame:
+        """The lists' other scores, and the figures that only describe them. It may have no rows."""
+        metrics = [one for one in self.board.metrics if one.name in _FURTHER or not (one.judges or one.cut)]
+        metrics = [one for one in metrics if one != self.board.metric and self.board.rows_with(one)]
         if not metrics:
             return pd.DataFrame()
         table = self.accuracy.dropna(subset=metrics[0].name)
@@ -141,7 +143,11 @@ class Leaderboard:
         alike = [
             metric for metric in self.board.metrics if metric.needs == lead.needs and not metric.cut and metric.judges
         ]
-        others = [metric for metric in alike if metric is not lead and (metric.name in _BRIEF or not brief)]
+        others = [
+            metric
+            for metric in alike
+            if metric is not lead and (metric.name in _BRIEF if brief else metric.name not in _FURTHER)
+        ]
         return columns | self._columns(table, others)
 
     def _columns(self, table: pd.DataFrame, metrics: list[Metric]) -> dict[str, Any]:

@@ -75,7 +75,7 @@ def latex(leaderboards: list[Leaderboard]) -> str:
         parts.append(f"% {comment}\n{formats.latex(shown.standings())}")
         parts += [
             formats.latex(table)
-            for table in (shown.other_cuts(), shown.reach(), shown.other_scores(), shown.times())
+            for table in (shown.other_cuts(), shown.further_scores(), shown.other_scores(), shown.times())
             if len(table)
         ]
     return "\n\n".join(parts) + "\n"

@@ -94,7 +94,7 @@ def _lists(page: Page, shown: Leaderboard) -> None:
         f"The top {board.data.top} of {candidates_in_words(board.protocol.candidates)}. A hit is {hit}; "
         f"{ranked:,} of the {board.n_users:,} scored {words.user}s have one."
     )
-    for table in (shown.other_cuts(), shown.reach()):
+    for table in (shown.other_cuts(), shown.further_scores()):
         if len(table):
             page.table(table)
     if len(others := shown.other_scores()):
