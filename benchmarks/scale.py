@@ -50,10 +50,11 @@ def rankers() -> None:
 def load_and_split(source: str) -> tuple[float, float, float]:
     """Runs in a process of its own."""
     start = perf_counter()
-    ratings = bench.load(source, quiet=True)
-    loaded, peak = perf_counter(), peak_bytes()
-    next(Protocol().splits(ratings))
-    return loaded - start, peak / 2**20, perf_counter() - loaded
+    is_log = source.endswith("log.csv")
+    ratings = bench.load(source, quiet=True, implicit=is_log or None)
+    loaded = perf_counter()
+    next(Protocol("temporal" if is_log else "given").splits(ratings))
+    return loaded - start, peak_bytes() / 2**20, perf_counter() - loaded
 
 
 def readers() -> None:
@@ -65,6 +66,9 @@ def readers() -> None:
         csv.write_csv(table, ordered, plain)
         csv.write_csv(table.take(np.random.default_rng(0).permutation(len(table))), shuffled, plain)
         colons.write_bytes(ordered.read_bytes().partition(b"\n")[2].replace(b",", b"::"))
+        log = Path(scratch) / "log.csv"  # shuffled, and a third of its events are repeats
+        events = table.take(np.random.default_rng(0).integers(0, len(table), len(table)))
+        csv.write_csv(events.set_column(3, "timestamp", table["timestamp"]), log, plain)
         reviews = Path(scratch) / "reviews.jsonl"
         names = ["reviewerID", "asin", "overall", "unixReviewTime"]
         with reviews.open("w") as stream:
@@ -73,7 +77,7 @@ def readers() -> None:
                 frame.assign(reviewerID="A" + frame["reviewerID"], verified=True).to_json(
                     stream, orient="records", lines=True
                 )
-        for source in (ordered, shuffled, colons, reviews, "synthetic-20m"):
+        for source in (ordered, shuffled, colons, reviews, log, "synthetic-20m"):
             load_s, peak_mb, split_s = process.call(load_and_split, (str(source),), 600)
             print(f"| {Path(source).name} | {load_s:.1f} | {peak_mb:,.0f} | {split_s:.1f} |", flush=True)
 

@@ -1,11 +1,12 @@
 """A log keeps every row with its time and order. The rows of one pair add up to its rating or weight."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from bench.core.arrays import sort_keeping_order, stable_order
+from bench.core.arrays import offsets, sort_keeping_order, stable_order
 from bench.core.pairs import are_in_order, pair_keys
 
 _MOST_TICKS = 2**36  # whole numbers up to this sort quickly
@@ -59,14 +60,27 @@ class Log:
 
 
 def by_user_and_time(users: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """The order of the rows. Ties keep theirs."""
-    if (times[1:] >= times[:-1]).all():
-        return stable_order(users)
+    """The order of rows that are sorted by user already. Ties keep theirs."""
+    if not len(users):
+        return np.empty(0, np.int32)
     ticks = times - times.min()
-    are_whole = ticks.max() < _MOST_TICKS and (ticks == np.floor(ticks)).all()
-    order = stable_order(ticks) if are_whole else np.argsort(times, kind="stable")
+    if ticks.max() >= _MOST_TICKS or (ticks != np.floor(ticks)).any():
+        ticks = np.unique(ticks, return_inverse=True)[1]
+    keys = ticks.astype(np.int64)
     del ticks
-    return order[stable_order(users[order])]
+    counts = np.bincount(users)
+    time_bits, place_bits = int(keys.max()).bit_length(), int(counts.max()).bit_length()
+    if len(counts).bit_length() + time_bits + place_bits > 63:
+        order = sort_keeping_order(keys)
+        return order[stable_order(users[order])].astype(np.int32)
+    # One plain sort does it, where the user, the time and the row's place among its user's fit in one number.
+    starts = offsets(counts).astype(np.int32)[users]
+    keys |= users.astype(np.int64) << time_bits
+    keys <<= place_bits
+    keys |= np.arange(len(keys), dtype=np.int32) - starts
+    keys.sort()
+    keys &= (1 << place_bits) - 1
+    return keys.astype(np.int32) + starts
 
 
 def gathered(
@@ -78,26 +92,33 @@ def gathered(
     """
     if are_in_order(users, items):
         return {"users": users, "items": items, "values": values, "times": times, "log": None}
-    keys = pair_keys(users, items, int(items.max()) + 1)
+    n_items = int(items.max()) + 1
+    keys = pair_keys(users, items, n_items)
     rows = sort_keeping_order(keys).astype(np.int32)
+    with ThreadPoolExecutor(1) as pool:  # each waits on memory, so two take no longer than one
+        sorted_values = pool.submit(values.take, rows)
+        times = None if times is None else times.take(rows)
+        values = sorted_values.result()
     is_last = np.append(keys[1:] != keys[:-1], True)
+    users, items = (codes.astype(np.int32) for codes in np.divmod(keys, n_items))
     del keys
-    last_rows = rows[is_last]
-    pairs = {"users": users[last_rows], "items": items[last_rows]}
-    has_repeats = len(last_rows) < len(rows)
-    if not has_repeats and (times is None or not ordered):
-        return pairs | {"values": values[rows], "times": None if times is None else times[rows], "log": None}
-    pair_of_row = np.empty(len(rows), np.int32)
-    pair_of_row[rows] = np.cumsum(is_last, dtype=np.int32) - is_last
+    if is_last.all() and (times is None or not ordered):
+        return {"users": users, "items": items, "values": values, "times": times, "log": None}
+    pairs = {"users": users[is_last], "items": items[is_last]}
+    pair_of_row = np.cumsum(is_last, dtype=np.int32) - is_last
     if times is None:
-        sums = np.bincount(pair_of_row, values) if implicit else values[last_rows]
+        sums = np.bincount(pair_of_row, values) if implicit else values[is_last]
         return pairs | {"values": sums, "times": None, "log": None}
-    order = by_user_and_time(users, times) if ordered else rows[by_user_and_time(users[rows], times[rows])]
+    if ordered:
+        as_in_file = by_user_and_time(users, rows)
+        order = as_in_file[by_user_and_time(users, times[as_in_file])]
+    else:
+        order = by_user_and_time(users, times)
     log = Log(pair_of_row[order], values[order], times[order])
-    del order, rows, pair_of_row
+    del order, rows, pair_of_row, values, times
     if implicit and not ordered:
         _sort_twins(log)
-    return pairs | log.added_up(len(last_rows), implicit)
+    return pairs | log.added_up(len(pairs["users"]), implicit)
 
 
 def _sort_twins(log: Log) -> None:

@@ -6,11 +6,12 @@ from dataclasses import fields
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from support import START, cli, make_log, run_here, triples, write
 
 import bench
+from bench.core.events import by_user_and_time
 from bench.experiment.plan import Plan
 from bench.experiment.problem import load_problems
 from bench.experiment.progress import Progress
@@ -82,6 +83,7 @@ def model_input(split):
     ),
 )
 def test_changing_the_events_after_a_cut_changes_no_models_input(seed, options):
+    assume(not (options.get("core") and options.get("min_rating") == 5))  # too little would be left
     first, other = make_log(seed=seed), make_log(90, 45, 2500, seed + 1)
     second = pd.concat([first[first["timestamp"] < CUT], other[other["timestamp"] >= CUT]])
     before, after = (splits(frame, at=CUT, **options)[0] for frame in (first, second))
@@ -119,6 +121,13 @@ def test_events_are_the_files_rows_by_user_and_time(seed, implicit, ordered):
         assert events_of(copy) == events_of(found) and copy.checksum == found.checksum
     keep = found.items % 2 == 0
     assert events_of(found.subset(keep)) == [row for row in events_of(found) if row[1] in found.item_ids[::2]]
+
+
+@pytest.mark.parametrize("unit", [1, 0.001, 2**25])
+def test_any_clock_gives_the_same_order(unit):
+    rng = np.random.default_rng(0)
+    users, times = np.sort(rng.integers(0, 2**20, 3000) * (rng.random(3000) < 0.5)), rng.integers(0, 2000, 3000) * unit
+    assert by_user_and_time(users, times).tolist() == np.lexsort((times, users)).tolist()
 
 
 def test_data_without_an_order_has_no_events(ratings):
