@@ -10,7 +10,8 @@ from scipy.sparse import csr_array
 
 from bench import Count, NonNegative, Range, Ratings
 from bench.toolkit.autoencoder import Blocks, exact_scorer
-from bench.toolkit.ranking import Ladder, ProfileRanker, Scorer, climb, degrees
+from bench.toolkit.likes import OnColumns, degrees, without_empty
+from bench.toolkit.ranking import Ladder, ProfileRanker, Scorer, climb
 
 _LADDERS = {
     "regularisation": Ladder([1, 3, 10, 30, 100, 300, 1000, 3000, 10_000], 100),
@@ -37,16 +38,24 @@ class EASE(ProfileRanker):
     only_its_trial_is_random = True
     space = {"regularisation": Range(3, 5000, log=True), "dropout": Range(0, 10)}
 
+    def choose(self, train: Ratings) -> dict[str, Any]:
+        if self.regularisation is not None:
+            return {}
+        trial = self.trial(train)
+        solver = self._quick_solver(trial.likes)
+        return climb(lambda **tried: trial.score(solver.scorer(**tried)), _LADDERS, self.chosen)
+
     def scorer(self, train: Ratings) -> Scorer:
-        settings: dict[str, Any] = {"regularisation": self.regularisation, "dropout": self.dropout or 0}
-        if self.regularisation is None:
-            trial = self.trial(train)
-            solve = _solver(trial.likes, min(self.exact_up_to, _EXACT_IN_TRIAL), _BLOCK_IN_TRIAL)
-            settings = climb(lambda **tried: trial.score(solve(**tried)), _LADDERS, vars(self))
-            self.record(**settings)
-        if min(self.profiles.shape) > self.exact_up_to:
-            self.record(approximate=f"in blocks of {_block_size(self.profiles, _BLOCK, self.exact_up_to):,} items")
-        return _solver(self.profiles, self.exact_up_to, _BLOCK)(**settings)
+        solver = Solver(self.profiles, self.exact_up_to, _BLOCK)
+        if solver.block_size:
+            self.record(approximate=f"in blocks of {solver.block_size:,} items")
+        return solver.scorer(self.chosen["regularisation"], self.chosen["dropout"] or 0)
+
+    def trial_scorer(self, rest: Ratings) -> Scorer:
+        return self._quick_solver(self.profiles).scorer(self.chosen["regularisation"], self.chosen["dropout"] or 0)
+
+    def _quick_solver(self, likes: csr_array) -> "Solver":
+        return Solver(likes, min(self.exact_up_to, _EXACT_IN_TRIAL), _BLOCK_IN_TRIAL)
 
     def memory(self, train: Ratings) -> float:
         side = min(train.n_users, train.n_items)
@@ -55,14 +64,16 @@ class EASE(ProfileRanker):
         )
 
 
-def _solver(likes: csr_array, exact_up_to: int, most_in_block: int) -> Callable[..., Scorer]:
-    solve: Callable[[np.ndarray], Scorer] = partial(exact_scorer, likes)
-    if min(likes.shape) > exact_up_to:
-        size = _block_size(likes, most_in_block, exact_up_to)
-        solve = Blocks(likes, core=max(1, size // 3), halo=size - size // 3).scorer
-    counts = degrees(likes)[1]
-    return lambda regularisation, dropout: solve(regularisation + dropout * counts)
+class Solver:
+    """For the items that anyone likes."""
 
+    def __init__(self, likes: csr_array, exact_up_to: int, most_in_block: int):
+        likes, self.items = without_empty(likes)
+        self.counts, self.block_size = degrees(likes)[1], 0
+        self.solve: Callable[[np.ndarray], Scorer] = partial(exact_scorer, likes)
+        if min(likes.shape) > exact_up_to:
+            self.block_size = size = min(most_in_block, exact_up_to, max(256, _MOST_WEIGHTS // likes.shape[1]))
+            self.solve = Blocks(likes, core=max(1, size // 3), halo=size - size // 3).scorer
 
-def _block_size(likes: csr_array, most: int, exact_up_to: int) -> int:
-    return min(most, exact_up_to, max(256, _MOST_WEIGHTS // likes.shape[1]))
+    def scorer(self, regularisation: float, dropout: float) -> Scorer:
+        return OnColumns(self.solve(regularisation + dropout * self.counts), self.items)

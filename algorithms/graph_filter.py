@@ -5,6 +5,7 @@ from functools import cache, partial
 from typing import Annotated, Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from bench import Count, NonNegative, Range, Ratings
 from bench.toolkit.factors import as_table, products
@@ -57,29 +58,29 @@ class GraphFilter(ProfileRanker):
         "normalisation": Range(0.2, 0.5),
     }
 
-    def scorer(self, train: Ratings) -> Scorer:
-        graph, start = GraphSettings.if_typed(vars(self)), None
+    def choose(self, train: Ratings) -> dict[str, Any]:
+        graph = GraphSettings.if_typed(self.chosen)
         if graph and self.rank and self.weight is not None:
-            svd = self._or_typed(rank=0, weight=0, sharpening=0, normalisation=0.5, svd_popularity=graph.popularity)
-        else:
-            graph, svd, start = self._choose(self.trial(train), graph)
-            self.record(**graph._asdict(), **svd)
-        neighbours = ItemGraph(self.profiles, graph)
-        spectrum = Spectrum.of(self.profiles, svd["rank"], svd["normalisation"], start)
-        gains = _level(spectrum, graph) * (svd["weight"] - svd["sharpening"] * spectrum.squares**2)
-        projection = spectrum.scorer(svd["svd_popularity"], gains)
-        return lambda profiles: neighbours(profiles, onto=projection(profiles))
+            return {}
+        trial = self.trial(train)
+        return self._best_beside(graph or GraphSettings.chosen(trial, self.chosen), trial)
 
-    def _or_typed(self, **defaults: float) -> dict[str, Any]:
-        return {name: usual if vars(self)[name] is None else vars(self)[name] for name, usual in defaults.items()}
+    def scorer(self, train: Ratings) -> Scorer:
+        graph = GraphSettings.of(self.chosen)
+        svd = self._chosen_or(rank=0, weight=0, sharpening=0, normalisation=0.5, svd_popularity=graph.popularity)
+        spectrum = Spectrum.of(self.profiles, svd["rank"], svd["normalisation"])
+        gains = _level(self.profiles, graph) * (svd["weight"] - svd["sharpening"] * spectrum.squares**2)
+        return Filter(ItemGraph(self.profiles, graph), spectrum.scorer(svd["svd_popularity"], gains))
 
-    def _choose(self, trial: Trial, typed: GraphSettings | None) -> tuple[GraphSettings, dict[str, Any], Spectrum]:
-        """The neighbours' settings first. The rest only has to reorder the best of their candidates."""
-        graph = typed or GraphSettings.chosen(trial, vars(self))
+    def _chosen_or(self, **defaults: float) -> dict[str, Any]:
+        return {name: usual if self.chosen[name] is None else self.chosen[name] for name, usual in defaults.items()}
+
+    def _best_beside(self, graph: GraphSettings, trial: Trial) -> dict[str, Any]:
+        """Given the neighbours' settings, the rest only has to reorder the best of their candidates."""
         neighbours = ItemGraph(trial.likes, graph)
         candidates = trial.lists(lambda users: neighbours(trial.likes[users]), _CANDIDATES)
         ranks = [self.rank] if self.rank else affordable_ranks(self.profiles)
-        fixed = self._or_typed(normalisation=_NORMALISATION)
+        fixed = self._chosen_or(normalisation=_NORMALISATION)
         spectrum = Spectrum.of(trial.likes, ranks[-1], fixed["normalisation"])
         items = candidates.items.clip(0)
         users = np.repeat(np.arange(len(items)), items.shape[1])
@@ -94,7 +95,7 @@ class GraphFilter(ProfileRanker):
 
         def score(rank: int, weight: float, sharpening: float, svd_popularity: float, boost: float) -> float:
             second = weight * projected(rank, svd_popularity, 0) - sharpening * projected(rank, svd_popularity, 2)
-            level = _level(spectrum, graph._replace(popularity=graph.popularity + boost))
+            level = _level(trial.likes, graph._replace(popularity=graph.popularity + boost))
             return trial.reranked(candidates.items, candidates.scores * counts**boost + level * second)
 
         # A weight that suits one rank may be far off for the next, so each rank has a climb of its own.
@@ -103,9 +104,20 @@ class GraphFilter(ProfileRanker):
             {"rank": rank} | climb(partial(score, rank), _LADDERS, typed_settings) for rank in ranks[-_RANKS_TRIED:]
         ]
         svd = max(tried, key=lambda settings: score(**settings))
-        return graph._replace(popularity=round(graph.popularity + svd.pop("boost"), 6)), svd | fixed, spectrum
+        return graph._replace(popularity=round(graph.popularity + svd.pop("boost"), 6))._asdict() | svd | fixed
 
 
-def _level(spectrum: Spectrum, graph: GraphSettings) -> float:
+class Filter:
+    """A scorer."""
+
+    def __init__(self, neighbours: ItemGraph, projection: Scorer):
+        self.neighbours, self.projection = neighbours, projection
+
+    def __call__(self, profiles: csr_array) -> np.ndarray:
+        return self.neighbours(profiles, onto=self.projection(profiles))
+
+
+def _level(likes: csr_array, graph: GraphSettings) -> float:
     """The size of the neighbours' scores, against what it is where their two exponents are equal."""
-    return float(spectrum.counts.mean()) ** (graph.popularity - graph.rarity)
+    mean_count = max(1, likes.nnz) / max(1, len(np.flatnonzero(np.bincount(likes.indices))))
+    return mean_count ** (graph.popularity - graph.rarity)

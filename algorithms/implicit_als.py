@@ -4,11 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array, csr_matrix
 
 from bench import Count, NonNegative, Range, Ratings
 from bench.toolkit.biases import damped_mean
 from bench.toolkit.factors import FactorModel, as_table, products
-from bench.toolkit.ranking import Ladder, Trial, climb
+from bench.toolkit.likes import without_empty
+from bench.toolkit.ranking import Ladder, ProfileRanker, Scorer, climb
+from bench.toolkit.sparse import rows_of, times_dense
 from bench.toolkit.threads import one_blas_thread, thread_limit
 from bench.toolkit.validation import Validation
 
@@ -19,13 +22,14 @@ _LADDERS = {
 }
 _EPOCHS, _EPOCHS_IN_TRIAL = 15, 4
 _MOST_WORK = 1.2e10  # in an epoch
+_SOLVER_STEPS = 8
 
 
 @dataclass
-class ImplicitALS(FactorModel):
+class ImplicitALS(FactorModel, ProfileRanker):
     """The implicit library's ALS (Hu, Koren and Volinsky, 2008), a ranker. Judge it with --top.
 
-    An interaction has confidence 1 + alpha x log2(1 + its weight / the median weight), and the settings that are not
+    An interaction has confidence 1 + alpha x what it counts for in its user's profile, and the settings that are not
     typed are chosen on validation data.
 
     A rating at or above the mean is a like and one below it a dislike, with confidence 1 + alpha x |r - m| / spread;
@@ -43,85 +47,130 @@ class ImplicitALS(FactorModel):
     space = {"rank": Range(4, 256, log=True), "regularisation": Range(0.1, 200, log=True), "alpha": Range(0, 30)}
 
     def fit(self, train: Ratings) -> None:
-        self.mean, self.spread, self.median = train.mean, train.spread, float(np.median(train.values))
-        if train.implicit:
-            self.weights = np.zeros(2)
-            self._factor(train, **self._chosen(train), epochs=self.epochs or _EPOCHS)
-        else:
-            settings = {
-                name: usual if vars(self)[name] is None else vars(self)[name] for name, usual in _ON_RATINGS.items()
-            }
-            self.weights = self._calibration(train, settings)
-            self._factor(train, **settings)
-        self.centre, self.item_rows = self.mean, as_table(np.ones(train.n_items), self.centred_items)
-        self.user_rows = self._calibrated(train, self.model.user_factors)
+        self.mean, self.spread, self.implicit = train.mean, train.spread, train.implicit
+        super().fit(train)
+        self.weights = np.zeros(2) if train.implicit else self._calibration(train)
+        self.centre, self.item_rows = self.mean, as_table(np.ones(train.n_items), self.factors.centred_items)
+        self.user_rows = self._calibrated(train)
 
-    def fold_in(self, given: Ratings) -> None:
-        new, factors = np.flatnonzero(given.user_counts), self.model.user_factors
-        with one_blas_thread():
-            factors[new] = self.model.recalculate_user(new, self._confidences(given)[new])
-        self.user_rows[new] = self._calibrated(given, factors)[new]
-
-    def score_items(self, users: np.ndarray, n_items: int) -> np.ndarray:
-        return self.model.user_factors[users] @ self.model.item_factors.T
-
-    def item_vectors(self) -> np.ndarray:
-        return self.model.item_factors
-
-    def _chosen(self, train: Ratings) -> dict[str, Any]:
-        typed = {"rank": self.rank, "regularisation": self.regularisation, "alpha": self.alpha}
-        if None not in typed.values():
-            return typed
-        trial = Trial(train, self.seed)
+    def choose(self, train: Ratings) -> dict[str, Any]:
+        if not train.implicit or None not in (self.rank, self.regularisation, self.alpha):
+            return {}
+        trial = self.trial(train)
 
         def score(**settings: Any) -> float:
-            self._factor(trial.rest, **settings, epochs=_EPOCHS_IN_TRIAL)
-            return trial.score_lists(trial.lists(lambda users: self.score_items(users, train.n_items)).items)
+            factors = Factors(trial.likes, **settings, epochs=_EPOCHS_IN_TRIAL, seed=self.seed)
+            return trial.score_users(factors.of_trained)
 
-        rows = train.n_users + train.n_items
+        rows = np.count_nonzero(train.user_counts) + np.count_nonzero(train.item_counts)
         ranks = [r for r in (8, 16, 32, 64, 128, 256) if r == 8 or rows * r**2 + 4 * len(train) * r <= _MOST_WORK]
-        chosen = climb(score, {"rank": Ladder(ranks, min(64, ranks[-1]))} | _LADDERS, typed)
-        self.record(**chosen)
-        return chosen
+        return climb(score, {"rank": Ladder(ranks, min(64, ranks[-1]))} | _LADDERS, self.chosen)
 
-    def _calibration(self, train: Ratings, settings: dict[str, Any]) -> np.ndarray:
+    def scorer(self, train: Ratings) -> Scorer:
+        self.factors = Factors(self.profiles, **self._settings(), seed=self.seed)
+        return self.factors
+
+    def trial_scorer(self, rest: Ratings) -> Scorer:
+        return Factors(self.profiles, **self._settings() | {"epochs": _EPOCHS_IN_TRIAL}, seed=self.seed)
+
+    def matrix_of(self, ratings: Ratings, weights: np.ndarray) -> csr_array:
+        if self.implicit:
+            return ratings.matrix(weights.astype(np.float32))
+        gaps = (ratings.values - self.mean) / self.spread
+        return ratings.matrix((np.where(gaps == 0, 1e-20, gaps) * weights).astype(np.float32))  # a zero would be lost
+
+    def asks_for_lists(self, train: Ratings) -> bool:
+        return train.implicit or train.question.top > 0
+
+    def fold_in(self, given: Ratings) -> None:
+        super().fold_in(given)
+        new = np.flatnonzero(given.user_counts)
+        self.factors.users[new] = self.factors.solved(self._unfaded(given)[new])
+        self.user_rows[new] = self._calibrated(given)[new]
+
+    def score_items(self, users: np.ndarray, n_items: int) -> np.ndarray:
+        if self.context.trust.fades or self.context.trust.changes_scores:
+            return ProfileRanker.score_items(self, users, n_items)
+        return self.factors.of_trained(users)
+
+    def item_vectors(self) -> np.ndarray:
+        return self.factors.items
+
+    def _settings(self) -> dict[str, Any]:
+        usual = _ON_RATINGS | ({"epochs": _EPOCHS} if self.implicit else {})
+        return {name: usual[name] if self.chosen[name] is None else self.chosen[name] for name in usual}
+
+    def _unfaded(self, ratings: Ratings) -> csr_array:
+        return self.matrix_of(ratings, self.context.weights(ratings, faded=False))
+
+    def _calibration(self, train: Ratings) -> np.ndarray:
         slice_ = Validation.of(train, self.seed, needs="predictions")
         rest, validation = slice_.train, slice_.hidden
-        self._factor(rest, **settings)
-        levels, directions = self._features(rest, self.model.user_factors)
-        scores = products(as_table(directions), validation.users, as_table(self.centred_items), validation.items)
-        features = np.column_stack([levels[validation.users], scores])
+        factors = Factors(self._unfaded(rest), **self._settings(), seed=self.seed)
+        directions, items = as_table(factors.directions()), as_table(factors.centred_items)
+        scores = products(directions, validation.users, items, validation.items)
+        features = np.column_stack([self._levels(rest)[validation.users], scores])
         return np.linalg.lstsq(features, validation.values - self.mean, rcond=1e-6)[0].clip(0)
 
-    def _features(self, ratings: Ratings, factors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each user's level, and their factors scaled so that their scores have a spread of 1."""
-        covariance = self.centred_items.T @ self.centred_items / len(self.centred_items)
-        spreads = np.sqrt(np.maximum(np.einsum("ij,ij->i", factors @ covariance, factors), 1e-12))
-        levels = damped_mean(ratings.users, ratings.values - self.mean, ratings.user_counts, damping=5)
-        return levels, factors / spreads[:, None]
+    def _levels(self, ratings: Ratings) -> np.ndarray:
+        return damped_mean(ratings.users, ratings.values - self.mean, ratings.user_counts, damping=5)
 
-    def _calibrated(self, ratings: Ratings, factors: np.ndarray) -> np.ndarray:
-        levels, directions = self._features(ratings, factors)
-        return as_table(self.weights[0] * levels, self.weights[1] * directions)
+    def _calibrated(self, ratings: Ratings) -> np.ndarray:
+        return as_table(self.weights[0] * self._levels(ratings), self.weights[1] * self.factors.directions())
 
-    def _confidences(self, ratings: Ratings) -> Any:
-        from scipy.sparse import csr_matrix
 
-        if ratings.implicit:
-            confidences = 1 + self.alpha_in_use * np.log2(1 + ratings.values / self.median)
-        else:
-            gaps = (ratings.values - self.mean) / self.spread
-            confidences = np.where(gaps < 0, -1, 1) + self.alpha_in_use * gaps
-        return csr_matrix(ratings.matrix(confidences.astype(np.float32)), copy=True)
+class Factors:
+    """A scorer. An entry x has confidence 1 + alpha |x|, and is a like if it is positive. An id with none has zeros."""
 
-    def _factor(self, ratings: Ratings, rank: int, epochs: int, regularisation: float, alpha: float) -> None:
+    def __init__(self, entries: csr_array, rank: int, epochs: int, regularisation: float, alpha: float, seed: int):
         from implicit.cpu.als import AlternatingLeastSquares
 
-        self.alpha_in_use = alpha
+        filled, items = without_empty(entries)
+        confidences = csr_matrix(filled, copy=True)
+        confidences.data = np.sign(filled.data) + np.float32(alpha) * filled.data
         with one_blas_thread():
-            # A new model each time: a second fit would continue from the first.
-            self.model = AlternatingLeastSquares(
-                rank, regularisation, iterations=epochs, num_threads=thread_limit(), random_state=self.seed
+            model = AlternatingLeastSquares(
+                rank, regularisation, iterations=epochs, num_threads=thread_limit(), random_state=seed
             )
-            self.model.fit(self._confidences(ratings), show_progress=False)
-        self.centred_items = self.model.item_factors - self.model.item_factors.mean(axis=0)
+            model.fit(confidences, show_progress=False)
+        self.users, self.items = (np.zeros((count, rank), np.float32) for count in entries.shape)
+        self.users[np.diff(entries.indptr) > 0], self.items[items] = model.user_factors, model.item_factors
+        self.alpha, self.centred_items = alpha, self.items - model.item_factors.mean(axis=0)
+        self.covariance = self.centred_items[items].T @ self.centred_items[items] / len(items)
+        sizes, axes = np.linalg.eigh((model.item_factors.T @ model.item_factors).astype(float))
+        self.whitening = (axes / np.sqrt((sizes + regularisation).clip(1e-6 * sizes[-1] + 1e-20))).astype(np.float32)
+        self.white_items = as_table(self.items @ self.whitening)
+
+    def __call__(self, profiles: csr_array) -> np.ndarray:
+        return self.solved(profiles) @ self.items.T
+
+    def of_trained(self, users: np.ndarray) -> np.ndarray:
+        return self.users[users] @ self.items.T
+
+    def directions(self) -> np.ndarray:
+        """The users' factors, scaled so that their scores have a spread of 1."""
+        variances = np.einsum("ij,ij->i", self.users @ self.covariance, self.users)
+        return self.users / np.sqrt(np.maximum(variances, 1e-12))[:, None]
+
+    def solved(self, profiles: csr_array) -> np.ndarray:
+        """These users' factors, by conjugate gradients. With the items whitened, that takes few steps."""
+        rows, items = rows_of(profiles), self.white_items
+        owners, extras = rows.entry_rows(), np.float32(self.alpha) * np.abs(rows.values)
+
+        def sums_of_items(weights: np.ndarray) -> np.ndarray:
+            return times_dense(rows._replace(values=weights.astype(np.float32)), items)
+
+        residuals = sums_of_items((rows.values > 0) * (1 + extras))
+        solutions, directions, squares = np.zeros_like(residuals), residuals.copy(), _dots(residuals, residuals)
+        for _ in range(_SOLVER_STEPS):
+            images = directions + sums_of_items(extras * products(directions, owners, items, rows.columns))
+            steps = squares / _dots(directions, images).clip(1e-30)
+            solutions += steps * directions
+            residuals -= steps * images
+            before, squares = squares, _dots(residuals, residuals)
+            directions = residuals + squares / before.clip(1e-30) * directions
+        return solutions[:, : len(self.whitening)] @ self.whitening.T
+
+
+def _dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", left, right)[:, None]

@@ -6,8 +6,9 @@ from typing import Annotated, Any, NamedTuple
 
 from bench import Count, Range, Ratings
 from bench.toolkit.projection import Spectrum
-from bench.toolkit.ranking import Ladder, ProfileRanker, Scorer, Trial, climb
+from bench.toolkit.ranking import ProfileRanker, Scorer
 from bench.toolkit.subspace import affordable_ranks
+from bench.toolkit.trial import Ladder, Trial, climb, is_clear_gain
 
 Exponent = Annotated[float, Range(-1, 1)]
 _NORMALISATIONS = [0.4, 0.25, 0.0]
@@ -30,20 +31,23 @@ class PureSVD(ProfileRanker):
     only_its_trial_is_random = True
     space = {"rank": Range(4, 512, log=True), "normalisation": Range(0, 0.5), "popularity": Range(0, 0.6)}
 
-    def scorer(self, train: Ratings) -> Scorer:
+    def choose(self, train: Ratings) -> dict[str, Any]:
         if self.rank:
-            return Spectrum.of(self.profiles, self.rank, self.normalisation or 0).scorer(self.popularity or 0)
+            return {}
         trial, ranks = self.trial(train), affordable_ranks(self.profiles)
-        tried = []
-        for normalisation in _NORMALISATIONS if self.normalisation is None else [self.normalisation]:
-            tried.append(self._best_with(normalisation, trial, ranks))
-            if tried[-1].settings["rank"] == ranks[-1]:  # less normalisation suits only data that wants few vectors
+        first, *others = _NORMALISATIONS if self.normalisation is None else [self.normalisation]
+        best = last = self._best_with(first, trial, ranks)
+        for normalisation in others:
+            if last.settings["rank"] == ranks[-1]:  # less normalisation suits only data that wants few vectors
                 break
-        _, settings, start = max(tried, key=lambda found: found.score)
-        self.record(**settings)
-        return Spectrum.of(self.profiles, settings["rank"], settings["normalisation"], start).scorer(
-            settings["popularity"]
-        )
+            last = self._best_with(normalisation, trial, ranks)
+            if is_clear_gain(last.score, best.score):
+                best = last
+        return best.settings
+
+    def scorer(self, train: Ratings) -> Scorer:
+        spectrum = Spectrum.of(self.profiles, self.chosen["rank"], self.chosen["normalisation"] or 0)
+        return spectrum.scorer(self.chosen["popularity"] or 0)
 
     def _best_with(self, normalisation: float, trial: Trial, ranks: list[int]) -> "_Found":
         spectrum = Spectrum.of(trial.likes, ranks[-1], normalisation)
@@ -57,10 +61,9 @@ class PureSVD(ProfileRanker):
             "popularity": Ladder([-0.2, 0, 0.2, 0.3, 0.4, 0.5, 0.6], 0.3 if normalisation else 0),
         }
         best = climb(score, ladders, vars(self))
-        return _Found(score(**best), best | {"normalisation": normalisation}, spectrum)
+        return _Found(score(**best), best | {"normalisation": normalisation})
 
 
 class _Found(NamedTuple):
     score: float
     settings: dict[str, Any]
-    spectrum: Spectrum

@@ -1,7 +1,7 @@
 """Item neighbours for top-N lists."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from bench import Count, Range, Ratings
 from bench.toolkit.item_graph import GraphSettings, ItemGraph
@@ -33,9 +33,10 @@ class RankingKNN(ProfileRanker):
         "activity": Range(0, 1.2),
     }
 
+    def choose(self, train: Ratings) -> dict[str, Any]:
+        if GraphSettings.if_typed(self.chosen):
+            return {}
+        return GraphSettings.chosen(self.trial(train), self.chosen)._asdict()
+
     def scorer(self, train: Ratings) -> Scorer:
-        settings = GraphSettings.if_typed(vars(self))
-        if settings is None:
-            settings = GraphSettings.chosen(self.trial(train), vars(self))
-            self.record(**settings._asdict())
-        return ItemGraph(self.profiles, settings)
+        return ItemGraph(self.profiles, GraphSettings.of(self.chosen))

@@ -28,12 +28,16 @@ class Algorithm(ABC):
     seed: int = 0
     #: What `--tune` may search: a Range or a list of values for each parameter.
     space: ClassVar[Mapping[str, Range | Sequence[Any]]] = {}
-    #: A floor is not expected to learn. A ranking floor joins every run that has `--top`, and no other.
+    #: A floor is not expected to learn. A ranking floor joins the runs with `--top` that it suits, and no other.
     role: ClassVar[Role] = "model"
     #: `svd` is any matrix factorisation. The verdict sets its best row against the best of `neighbours`.
     family: ClassVar[str] = "other"
     #: It learns from interactions though it has a `predict`, so `--all` runs it on them.
     ranker: ClassVar[bool] = False
+    #: It learns from the order of events. It is skipped on data that has none, and `--all` asks it only of the future.
+    needs_order: ClassVar[bool] = False
+    #: It joins a run unasked only where a list may hold what its user has had.
+    needs_repeats: ClassVar[bool] = False
     #: The author whose recipe this is, with its defaults. A subclass must say so anew.
     recipe_of: ClassVar[str] = ""
     #: Whether the seed changes nothing, so that no other seed need be tried. A subclass must say so anew.
@@ -100,6 +104,8 @@ class Traits:
     recipe_of: str = ""
     ranker: bool = False
     compares_items: bool = False
+    needs_order: bool = False
+    needs_repeats: bool = False
 
     @classmethod
     def of(cls, algorithm: type[Algorithm]) -> "Traits":
@@ -112,6 +118,8 @@ class Traits:
             deterministic=vars(algorithm).get("deterministic") is True,
             ranker=algorithm.ranker is True or not predicts,
             compares_items=algorithm.item_similarities is not Algorithm.item_similarities,
+            needs_order=algorithm.needs_order is True,
+            needs_repeats=algorithm.needs_repeats is True,
             family=_family_of(algorithm),
             recipe_of=str(vars(algorithm).get("recipe_of", "")),
         )

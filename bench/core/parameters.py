@@ -135,7 +135,7 @@ def _parameters_of(cls: type) -> dict[str, Parameter]:
         hints = {}
     return {
         field.name: Parameter(field.name, _typed_default(field), _allowed_by(hints.get(field.name, field.type)))
-        for field in dataclasses.fields(cls)
+        for field in sorted(dataclasses.fields(cls), key=lambda field: field.kw_only is True)  # as in its signature
         if field.init
     }
 

@@ -160,6 +160,11 @@ class Ratings:
         log = self._whole_log
         return Events(self.users[log.pairs], self.items[log.pairs], log.values, log.times)
 
+    @property
+    def event_pairs(self) -> np.ndarray:
+        """For each of `events`, the place of its pair among the rows."""
+        return self._whole_log.pairs
+
     @cached_property
     def _whole_log(self) -> Log:
         assert self.times is not None

@@ -65,7 +65,8 @@ def conduct(plan: Plan, isolator: Isolator, progress: Progress) -> Results:
 def _rows(catalog: Catalog, plan: Plan, problem: Problem) -> list[Spec]:
     settings = problem.settings
     task = task_of(problem.implicit, bool(problem.cuts))
-    return select(catalog, plan.algorithms, settings.all, settings.exclude, task, bool(settings.outside_files))
+    may_be_empty, question = bool(settings.outside_files), problem.protocol.question()
+    return select(catalog, plan.algorithms, settings.all, settings.exclude, task, may_be_empty, question)
 
 
 def _manifest(plan: Plan, specs: list[Spec], problems: list[Problem]) -> Manifest:

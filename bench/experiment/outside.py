@@ -24,6 +24,7 @@ from bench.metrics.metric import Answer
 from bench.report.formats import write_csv
 from bench.splits.split import Split
 from bench.toolkit.lists import Lister
+from bench.toolkit.trending import shared_scores
 
 _TABLES = ("train", "events", "pairs", "users", "items", "candidates")
 SPLIT_FILES = tuple(f"{folder}{name}.csv" for folder in ("", "split-*/") for name in _TABLES)
@@ -175,7 +176,7 @@ class OutsideFile:
 
     def _lists(self, split: Split, rows: np.ndarray, keys: np.ndarray, top: int) -> OutsideAnswer:
         """A user with no training row gets the shared list, as in every other row."""
-        lister = Lister.of(split.train, split.candidates)
+        lister = Lister.of(split.train, split.candidates, shared_scores(split.train))
         users, items = np.divmod(keys, split.train.n_items)
         if len(strays := rows[~lister.candidates.admit(users, items)]):
             first = self.rows.iloc[strays[0]]

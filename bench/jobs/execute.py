@@ -61,6 +61,8 @@ def _reason_to_skip(job: Job, inputs: Inputs, limits: Limits) -> Outcome | None:
         return Outcome("skipped", "it cannot fold in new users: it defines no fold_in")
     if not (traits.predicts or job.top):
         return Outcome("skipped", "it ranks items and predicts no ratings: say --top N")
+    if traits.needs_order and inputs.train.times is None:
+        return Outcome("skipped", "it needs timestamps: if the rows are in the order of time, say --ordered")
     needed = job.spec.build(job.seed).memory(inputs.train)
     if limits.memory and needed > limits.memory:
         return Outcome("skipped", f"needs about {format_bytes(needed)}; the limit is {format_bytes(limits.memory)}")

@@ -13,6 +13,7 @@ from bench.core.storage import digest
 from bench.splits.candidates import known_ids
 from bench.splits.split import Split
 from bench.toolkit.lists import Lister
+from bench.toolkit.trending import shared_scores
 
 UNKNOWN = "(unknown)"  # the id of the spare code, where ids are text
 
@@ -38,7 +39,8 @@ class Inputs:
         if times is None and train.times is not None:  # a test file without times is taken to follow the training file
             times = np.full(len(test), train.times.max())
         pairs = test.users[asked], test.items[asked], None if times is None else times[asked]
-        inputs = cls(train, *pairs, Lister.of(train, split.candidates), np.flatnonzero(test.user_counts))
+        lister = Lister.of(train, split.candidates, shared_scores(train) if train.question.top else None)
+        inputs = cls(train, *pairs, lister, np.flatnonzero(test.user_counts))
         if train.question.fold_in and split.test_users is not None:
             is_given = split.test_users[train.users]
             return replace(inputs, train=train.subset(~is_given), given=train.subset(is_given))

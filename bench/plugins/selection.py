@@ -6,6 +6,7 @@ from typing import Any
 
 from bench.core.algorithm import Algorithm
 from bench.core.errors import BenchError, unknown
+from bench.core.question import Question
 from bench.plugins.catalog import Catalog, Entry
 from bench.plugins.resolution import Task, resolve
 from bench.plugins.spec import Spec
@@ -38,9 +39,10 @@ def select(
     exclude: Iterable[str] = (),
     task: Task = "ratings",
     may_be_empty: bool = False,
+    question: Question | None = None,
 ) -> list[Spec]:
-    """The rows of a run."""
-    rows = {entry.name: entry.spec() for entry in _unasked(catalog, everything, task)}
+    """The rows of a run. Without its `question`, those of any run with this task."""
+    rows = {entry.name: entry.spec() for entry in _unasked(catalog, everything, task) if _suits(entry, question)}
     for algorithm in wanted:
         for spec in resolve(catalog, algorithm, task):
             label = _free_label(spec, rows)
@@ -64,6 +66,14 @@ def _unasked(catalog: Catalog, everything: bool, task: Task) -> list[Entry]:
     if task == "ratings":
         return [entry for entry in entries if entry.traits.predicts and entry.traits.role != "ranking floor"]
     return [entry for entry in entries if task == "lists" or entry.traits.ranker or entry.error]
+
+
+def _suits(entry: Entry, question: Question | None) -> bool:
+    if question is None:
+        return True
+    if entry.traits.needs_repeats and not question.has_repeats:
+        return False
+    return question.is_about_the_future or not entry.traits.needs_order
 
 
 def _free_label(spec: Spec, rows: dict[str, Spec]) -> str:

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from bench.core.errors import BenchError
-from bench.toolkit.ranking import Scorer, degrees
+from bench.toolkit.lanes import LANES, table
+from bench.toolkit.likes import Scorer, degrees
 from bench.toolkit.sparse import gram, rows_of, scaled, times_dense, times_sparse
 
 _GROWTH_STEPS = 8
@@ -16,9 +17,19 @@ _CHUNK = 1024
 def exact_scorer(likes: csr_array, penalties: np.ndarray) -> Scorer:
     """It inverts a matrix whose side is the number of items or of users, whichever is less."""
     if likes.shape[0] < likes.shape[1]:
-        return _through_users(likes, penalties)
-    weights = _weights(likes, penalties, likes.shape[1])
-    return lambda profiles: times_dense(rows_of(profiles), weights)
+        return _ThroughUsers(likes, penalties)
+    return _ByWeights(_weights(likes, penalties, likes.shape[1]))
+
+
+class _ByWeights:
+    def __init__(self, weights: np.ndarray):
+        self.weights, self.width = weights, weights.shape[1]
+        if self.width % LANES:  # padded once, and not for each block of users
+            self.weights = table(*weights.shape)
+            self.weights[:, : self.width] = weights
+
+    def __call__(self, profiles: csr_array) -> np.ndarray:
+        return times_dense(rows_of(profiles), self.weights)[:, : self.width]
 
 
 def _weights(likes: csr_array, penalties: np.ndarray, columns: int) -> np.ndarray:
@@ -45,23 +56,24 @@ def _inverse(symmetric: np.ndarray, diagonal: np.ndarray | float) -> np.ndarray:
     return inverse
 
 
-def _through_users(likes: csr_array, penalties: np.ndarray) -> Scorer:
+class _ThroughUsers:
     """By Woodbury's identity, with K = (X diag(1 / penalties) X' + I)^-1."""
-    likers = likes.T.tocsr()
-    inverse = _inverse(gram(scaled(likers, rows=penalties**-0.5)), 1)
-    chunks = (likers[first : first + _CHUNK] for first in range(0, likers.shape[0], _CHUNK))
-    leverages = np.concatenate([(chunk * times_dense(rows_of(chunk), inverse)).sum(axis=1) for chunk in chunks])
-    gains = 1 / (1 - leverages / penalties).clip(1e-6)
-    inward, outward = rows_of(scaled(likers, rows=1 / penalties)), rows_of(scaled(likers, rows=gains))
 
-    def scores_of(profiles: csr_array) -> np.ndarray:
-        overlaps = times_sparse(rows_of(profiles), inward, np.zeros(len(inverse), np.float32))
-        scores = np.ascontiguousarray(times_dense(outward, inverse @ overlaps.T).T)
-        rows, items = profiles.nonzero()
-        scores[rows, items] += 1 - gains[items]
+    def __init__(self, likes: csr_array, penalties: np.ndarray):
+        likers = likes.T.tocsr()
+        self.inverse = inverse = _inverse(gram(scaled(likers, rows=penalties**-0.5)), 1)
+        chunks = (likers[first : first + _CHUNK] for first in range(0, likers.shape[0], _CHUNK))
+        leverages = np.concatenate([(chunk * times_dense(rows_of(chunk), inverse)).sum(axis=1) for chunk in chunks])
+        self.gains = 1 / (1 - leverages / penalties).clip(1e-6)
+        self.inward = rows_of(scaled(likers, rows=1 / penalties))
+        self.outward = rows_of(scaled(likers, rows=self.gains))
+
+    def __call__(self, profiles: csr_array) -> np.ndarray:
+        overlaps = times_sparse(rows_of(profiles), self.inward, np.zeros(len(self.inverse), np.float32))
+        scores = np.ascontiguousarray(times_dense(self.outward, self.inverse @ overlaps.T).T)
+        own = profiles.tocoo()
+        scores[own.row, own.col] += own.data * (1 - self.gains[own.col])
         return scores
-
-    return scores_of
 
 
 class Blocks:
@@ -73,13 +85,18 @@ class Blocks:
         self.places = np.argsort(np.concatenate([items[:size] for items, size in self.parts]))
 
     def scorer(self, penalties: np.ndarray) -> Scorer:
-        solved = [(items, _weights(self.likes[:, items], penalties[items], size)) for items, size in self.parts]
+        solved = [
+            (items, _ByWeights(_weights(self.likes[:, items], penalties[items], size))) for items, size in self.parts
+        ]
+        return _ByBlocks(solved, self.places)
 
-        def scores_of(profiles: csr_array) -> np.ndarray:
-            parts = [times_dense(rows_of(profiles[:, items]), weights) for items, weights in solved]
-            return np.hstack(parts).take(self.places, axis=1)
 
-        return scores_of
+class _ByBlocks:
+    def __init__(self, solved: list[tuple[np.ndarray, _ByWeights]], places: np.ndarray):
+        self.solved, self.places = solved, places
+
+    def __call__(self, profiles: csr_array) -> np.ndarray:
+        return np.hstack([scorer(profiles[:, items]) for items, scorer in self.solved]).take(self.places, axis=1)
 
 
 def _cores_and_halos(likes: csr_array, core: int, halo: int) -> Iterator[tuple[np.ndarray, int]]:

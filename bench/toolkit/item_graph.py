@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from bench.toolkit.likes import degrees, tie_breaker
 from bench.toolkit.pruned import pruned_product
-from bench.toolkit.ranking import Ladder, Trial, climb, degrees, tie_breaker
 from bench.toolkit.sparse import rows_of, scaled, times_sparse
+from bench.toolkit.trial import Ladder, Trial, climb
 
 _LADDERS = {
     "activity": Ladder([0, 0.25, 0.5, 0.75, 1, 1.25], 0.5),
@@ -32,9 +33,11 @@ class GraphSettings(NamedTuple):
 
     @classmethod
     def if_typed(cls, typed: Mapping[str, Any]) -> "GraphSettings | None":
+        return None if typed["k"] is None or typed["popularity"] is None else cls.of(typed)
+
+    @classmethod
+    def of(cls, typed: Mapping[str, Any]) -> "GraphSettings":
         """With k and the popularity, the other two default to the symmetric normalisation."""
-        if typed["k"] is None or typed["popularity"] is None:
-            return None
         defaults = {"rarity": typed["popularity"], "activity": 1.0}
         return cls(**{name: defaults[name] if typed[name] is None else typed[name] for name in cls._fields})
 
@@ -51,7 +54,8 @@ class ItemGraph:
     def __init__(self, likes: csr_array, settings: GraphSettings):
         users, items = degrees(likes)
         votes = users**-settings.activity
-        votes *= users.sum() / (users**2 @ votes)
+        counts = np.diff(likes.indptr).astype(float)
+        votes *= counts.sum() / (counts**2 @ votes or 1)
         sources = scaled(likes.T.tocsr(), items ** -(0.5 + settings.rarity), votes)
         targets = scaled(likes, columns=items ** (settings.popularity - 0.5))
         self.weights = pruned_product(rows_of(sources), rows_of(targets), settings.k)

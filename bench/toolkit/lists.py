@@ -18,12 +18,12 @@ ScoresOf = Callable[[np.ndarray], np.ndarray]  # users -> a score for every item
 # A matrix product wants many users at once, whereas `predict` takes tens of bytes for each pair.
 # Past 32 MB each block would be mapped afresh, and would not stay in the cache.
 CELLS_FOR_SCORES, _CELLS_FOR_PREDICTIONS = 6_000_000, 2**22
-_FLAT = 1e-12  # scores that differ by less only break ties
+FLAT = 1e-12  # scores that differ by less only break ties
 
 
-def like_counts(ratings: Ratings) -> np.ndarray:
-    """For each item, how many users like it."""
-    return np.bincount(ratings.items, ratings.values >= ratings.least_hit, ratings.n_items)
+def like_counts(ratings: Ratings, weights: np.ndarray | float = 1) -> np.ndarray:
+    """For each item, how many users like it, where each row counts for its weight."""
+    return np.bincount(ratings.items, (ratings.values >= ratings.least_hit) * weights, ratings.n_items)
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class Lister:
 def _are_flat(scores: np.ndarray) -> np.ndarray:
     is_scored = np.isfinite(scores)
     highest = np.max(scores.astype(float), axis=1, where=is_scored, initial=-np.inf)
-    return highest <= _FLAT + np.min(scores.astype(float), axis=1, where=is_scored, initial=np.inf)
+    return highest <= FLAT + np.min(scores.astype(float), axis=1, where=is_scored, initial=np.inf)
 
 
 def top_items(model: Algorithm, seen: Ratings, users: np.ndarray, top: int, seed: int) -> Lists:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from bench.toolkit.factors import as_table
-from bench.toolkit.ranking import Scorer, degrees
+from bench.toolkit.likes import Scorer, degrees, without_empty
 from bench.toolkit.sparse import rows_of, scaled, times_dense
 from bench.toolkit.subspace import leading_vectors
 
@@ -17,11 +17,13 @@ class Spectrum(NamedTuple):
     counts: np.ndarray  # each item's likes
 
     @classmethod
-    def of(cls, likes: csr_array, rank: int, normalisation: float, start: "Spectrum | None" = None) -> "Spectrum":
+    def of(cls, likes: csr_array, rank: int, normalisation: float) -> "Spectrum":
         """Of the likes divided by this power of their user's and their item's counts."""
         users, items = degrees(likes)
-        normalised = scaled(likes, users**-normalisation, items**-normalisation)
-        squares, vectors = leading_vectors(normalised, rank, None if start is None else start.vectors)
+        normalised, liked = without_empty(scaled(likes, users**-normalisation, items**-normalisation))
+        squares, found = leading_vectors(normalised, rank)
+        vectors = np.zeros((len(items), len(squares)), np.float32)
+        vectors[liked] = found
         return cls(squares / (squares[0] or 1), vectors, items)
 
     def first(self, rank: int) -> "Spectrum":
@@ -35,5 +37,14 @@ class Spectrum(NamedTuple):
     def scorer(self, popularity: float, gains: np.ndarray | float = 1.0) -> Scorer:
         """x d^-popularity V diag(gains) V' d^popularity"""
         inward, outward = self.ends(popularity)
-        inward = as_table(inward * gains)
-        return lambda profiles: times_dense(rows_of(profiles), inward)[:, : outward.shape[1]] @ outward.T
+        return Projection(as_table(inward * gains), outward)
+
+
+class Projection:
+    """A scorer."""
+
+    def __init__(self, inward: np.ndarray, outward: np.ndarray):
+        self.inward, self.outward = inward, outward
+
+    def __call__(self, profiles: csr_array) -> np.ndarray:
+        return times_dense(rows_of(profiles), self.inward)[:, : self.outward.shape[1]] @ self.outward.T

@@ -1,150 +1,157 @@
-"""A base for rankers that score a user's row of interactions, and a way for them to choose their settings."""
+"""A base for rankers that score a user's row of interactions."""
 
+import copy
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache
-from typing import Any, ClassVar, NamedTuple
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from bench.core.algorithm import Algorithm
-from bench.core.pairs import NO_ITEM
+from bench.core.parameters import NonNegative, Range, parameters_of
 from bench.core.ratings import Ratings
-from bench.metrics.metric import Answer
+from bench.toolkit.context import Context, Habits, Trust
+from bench.toolkit.context_search import ContextSearch, Fitted, open_settings
+from bench.toolkit.likes import Scorer, degrees, likes, tie_breaker
 from bench.toolkit.lists import ScoresOf
+from bench.toolkit.recency import HalfLife
 from bench.toolkit.rows import checked_codes
-from bench.toolkit.top import Lists
-from bench.toolkit.validation import Validation
+from bench.toolkit.tastes import Tastes
+from bench.toolkit.trial import Ladder, Trial, climb
 
-Scorer = Callable[[csr_array], np.ndarray]  # rows of likes -> a score for every item
-_MOST_RATINGS, _MOST_PAIRS = 3e6, 1e9  # in a trial; the pairs are those within a user's ratings
-_FEWEST_USERS = 1000
+__all__ = ["Ladder", "ProfileRanker", "Scorer", "Trial", "climb", "degrees", "likes", "tie_breaker"]
 
-
-def likes(ratings: Ratings, least: float | None = None) -> csr_array:
-    """Users x items, with a 1 for each interaction, or for each rating that a list is to find."""
-    liked = ratings.subset(ratings.values >= (ratings.least_hit if least is None else least))
-    return liked.matrix(np.ones(len(liked), np.float32))
+Power = Annotated[float, Range(0, 4)]
 
 
-def degrees(matrix: csr_array) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's and each column's number of entries, or 1 where there is none."""
-    counts = np.diff(matrix.indptr), np.bincount(matrix.indices, minlength=matrix.shape[1])
-    return np.maximum(counts[0], 1).astype(np.float32), np.maximum(counts[1], 1).astype(np.float32)
-
-
-def tie_breaker(matrix: csr_array) -> np.ndarray:
-    """Far below any real score. Added to the scores, it ends a list that has run out with the popular items."""
-    return 1e-20 * degrees(matrix)[1]
-
-
+@dataclass(kw_only=True, eq=False, repr=False)
 class ProfileRanker(Algorithm):
-    """Scores are a function of the user's own likes, so a new user needs no fit."""
+    """Scores are a function of the user's own likes, so a new user needs no fit.
 
-    profiles: csr_array
+    A fit asks `choose` for the ranker's own settings, chooses those of its context on the same validation slice, and
+    then asks for the `scorer`. By then `chosen` has every parameter by name, and `profiles` the likes to learn from.
+    """
+
+    times: bool = True
+    features: bool = True
+    weighting: Power | None = None
+    recency: Power | None = None
+    half_life: HalfLife | None = None
+    trend: Power | None = None
+    trend_half_life: HalfLife | None = None
+    novelty: Annotated[float, Range(-2, 2)] | None = None
+    best_sellers: NonNegative | None = None
+    history: Annotated[float, Range(-1e6, 1e6)] | None = None
+    history_half_life: HalfLife | None = None
+    history_trend: Power | None = None
+    content: NonNegative | None = None
+    cold_start: NonNegative | None = None
+
     #: Then a fit that drew no trial needs no other seed.
     only_its_trial_is_random: ClassVar[bool] = False
 
+    def choose(self, train: Ratings) -> dict[str, Any]:
+        """Optional: values for the parameters that were not typed, by name, as found on `self.trial(train)`."""
+        return {}
+
     @abstractmethod
     def scorer(self, train: Ratings) -> Scorer:
-        """Learn that function."""
+        """Learn that function. Its positive scores are multiplied by the trend, so they should not be logarithms."""
+
+    def trial_scorer(self, rest: Ratings) -> Scorer:
+        """Optional: a quicker stand-in for `scorer`, on the trial's ratings. The context is chosen with it."""
+        return self.scorer(rest)
+
+    def matrix_of(self, ratings: Ratings, weights: np.ndarray) -> csr_array:
+        """Optional: users x items, given what each row counts for."""
+        return likes(ratings, self.least_hit, weights)
+
+    def profiles_of(self, ratings: Ratings) -> csr_array:
+        """Optional: a row for each user, as the scorer takes them. It replaces the context's recency and weights."""
+        return self.matrix_of(ratings, self.context.weights(ratings))
+
+    def asks_for_lists(self, train: Ratings) -> bool:
+        """Otherwise no context is searched for."""
+        return True
 
     def fit(self, train: Ratings) -> None:
         self.least_hit = train.least_hit
-        self.profiles = likes(train)
         self.deterministic = self.only_its_trial_is_random
+        self._last_trial: tuple[Ratings, Trial] | None = None
+        self.chosen = {name: getattr(self, name) for name in parameters_of(type(self))}
+        tastes = Tastes.of(train) if self.features else None
+        names = open_settings(train, self.chosen, tastes is not None, self._has_own_profiles)
+        self._prepare(train, Context(train, Trust()))
+        self._adopt(self.choose(train))
+        if names and self.asks_for_lists(train):
+            trial = self.trial(train)
+            search = ContextSearch(trial, partial(self._fitted_on, trial.rest), Trust.among(self.chosen), names)
+            self._adopt(search.best())
+            del trial, search
+        self._last_trial = None
+        self._prepare(train, Context(train, Trust.among(self.chosen), tastes))
         self.scores_of = self.scorer(train)
+        self._last_trial = None
+        if self._has_own_profiles or self.context.trust.fades:
+            self.profiles = self.profiles_of(train)
+        self.habits = self._habits_of(train)
+        if used := self.context.used():
+            self.record(used="+".join(used))
 
-    def trial(self, train: Ratings) -> "Trial":
-        """Its draw follows the seed."""
-        trial = Trial(train, self.seed)
-        self.deterministic &= not trial.is_drawn
-        return trial
+    def trial(self, train: Ratings) -> Trial:
+        """Its draw follows the seed. One serves for a whole fit."""
+        if self._last_trial is None or self._last_trial[0] is not train:
+            self._last_trial = train, Trial(train, self.seed)
+        self.deterministic &= not self._last_trial[1].is_drawn
+        return self._last_trial[1]
 
     def fold_in(self, given: Ratings) -> None:
-        self.profiles = self.profiles + likes(given, self.least_hit)
+        self.profiles = self.profiles + self.profiles_of(given)
+        if self.habits is not None:
+            self.habits = self.habits.joined(self.context.habits(given))
 
     def score_items(self, users: np.ndarray, n_items: int) -> np.ndarray:
-        return self.scores_of(self.profiles[checked_codes(users, self.profiles.shape[0])])
+        return self._scores(self.profiles, self.habits, users)
 
     def item_similarities(self, items: np.ndarray, n_items: int) -> np.ndarray:
-        """The scores of a user who has that item alone."""
+        """The scores of a user who has that item alone, without the context."""
         starts = np.arange(len(items) + 1)
         return self.scores_of(csr_array((np.ones(len(items), np.float32), items, starts), shape=(len(items), n_items)))
 
-    def score_strangers(self, given: Ratings) -> Callable[[np.ndarray], np.ndarray]:
+    def score_strangers(self, given: Ratings) -> ScoresOf:
         """Like `score_items`, for users under codes of their own. The model stays as it is."""
-        profiles = likes(given, self.least_hit)
-        return lambda users: self.scores_of(profiles[users])
+        return partial(self._scores, self.profiles_of(given), self._habits_of(given))
 
+    @property
+    def _has_own_profiles(self) -> bool:
+        return type(self).profiles_of is not ProfileRanker.profiles_of
 
-class Trial:
-    """Validation lists under the run's question, for a search that scores many settings. Higher scores are better.
+    def _adopt(self, settings: dict[str, Any]) -> None:
+        self.chosen |= settings
+        self.record(**settings)
 
-    Of very large data only a sample of the users takes part.
-    """
+    def _prepare(self, train: Ratings, context: Context) -> None:
+        self.context = context
+        self.profiles = self.matrix_of(train, context.weights(train, faded=False))
 
-    def __init__(self, train: Ratings, seed: int = 0):
-        share = min(_MOST_RATINGS / len(train), _MOST_PAIRS / np.square(train.user_counts, dtype=float).sum())
-        share = max(share, _FEWEST_USERS / train.n_users)
-        if share < 1:
-            train = train.subset((np.random.default_rng(seed).random(train.n_users) < share)[train.users])
-        self.validation = Validation.of(train, seed, needs="lists")
-        self.is_drawn = share < 1 or self.validation.is_drawn
-        self.rest, self.users = self.validation.train, self.validation.users
-        self.likes = likes(self.rest)
-        self.profiles = self.likes[self.users]
+    def _fitted_on(self, rest: Ratings, context: Context) -> Fitted:
+        twin = copy.copy(self)
+        vars(twin)["_recorded"] = {}
+        twin._prepare(rest, context)
+        scorer = twin.trial_scorer(rest)
 
-    def lists(self, scores_of_users: ScoresOf, top: int | None = None) -> Lists:
-        return self.validation.lists(scores_of_users, top)
+        def profiles_under(other: Context) -> csr_array:
+            twin.context = other
+            return twin.profiles_of(rest)
 
-    def score(self, scorer: Scorer) -> float:
-        return self.score_lists(self.lists(lambda users: scorer(self.likes[users])).items)
+        return scorer, profiles_under
 
-    def score_lists(self, lists: np.ndarray) -> float:
-        """Of a list for each of `users`."""
-        return -self.validation.metric.loss(self.validation.score_of(Answer(lists=lists)))
+    def _habits_of(self, ratings: Ratings) -> Habits | None:
+        return self.context.habits(ratings) if self.context.trust.changes_scores else None
 
-    def scores_at(self, scores_of_users: ScoresOf, shortlists: np.ndarray) -> np.ndarray:
-        """Only those of the items on each user's shortlist."""
-        scores = np.empty(shortlists.shape, np.float32)
-        step = max(1, 2**22 // self.rest.n_items)
-        for first in range(0, len(scores), step):
-            block = slice(first, first + step)
-            scores[block] = np.take_along_axis(scores_of_users(self.users[block]), shortlists[block], axis=1)
-        return scores
-
-    def reranked(self, shortlists: np.ndarray, scores: np.ndarray) -> float:
-        """The score of the lists that these scores make of each user's shortlist. It is far quicker than `score`."""
-        order = np.argsort(np.where(shortlists == NO_ITEM, np.inf, -scores), axis=1)[:, : self.validation.truth.top]
-        return self.score_lists(np.take_along_axis(shortlists, order, axis=1))
-
-
-class Ladder(NamedTuple):
-    values: Sequence[Any]
-    start: Any
-
-
-def climb(
-    score: Callable[..., float], ladders: Mapping[str, Ladder], typed: Mapping[str, Any] | None = None
-) -> dict[str, Any]:
-    """Move one setting at a time along its ladder for as long as the score rises. `score` takes them as keywords.
-
-    A setting that has a value in `typed`, other than None, keeps it.
-    """
-    known = cache(score)
-    fixed = {name: value for name, value in (typed or {}).items() if name in ladders and value is not None}
-    best = {name: ladder.start for name, ladder in ladders.items()} | fixed
-    free = {name: ladder.values for name, ladder in ladders.items() if name not in fixed}
-    for _ in range(3):
-        before = dict(best)
-        for name, ladder in free.items():
-            for step in (1, -1):
-                place = ladder.index(best[name]) + step
-                while 0 <= place < len(ladder) and known(**best | {name: ladder[place]}) > known(**best) * (1 + 1e-4):
-                    best[name] = ladder[place]
-                    place += step
-        if best == before:
-            break
-    return best
+    def _scores(self, profiles: csr_array, habits: Habits | None, users: np.ndarray) -> np.ndarray:
+        users = checked_codes(users, profiles.shape[0])
+        scores = self.scores_of(profiles[users])
+        return scores if habits is None else self.context.adjusted(scores, habits.of_users(users))

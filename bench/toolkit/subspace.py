@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
+from bench.toolkit.likes import without_empty
 from bench.toolkit.sparse import gram, rows_of, times_dense
 
 _EXACT_SIDE = 2000
@@ -11,6 +12,7 @@ _ROUNDS, _DEGREE = 3, 4
 
 def affordable_ranks(matrix: csr_array) -> list[int]:
     """A ladder of ranks, up to one that takes some tens of seconds to find and to score with."""
+    matrix = without_empty(matrix)[0]
     most = min(
         min(matrix.shape) / 2,
         4e9 / max(1, matrix.nnz),
@@ -20,15 +22,15 @@ def affordable_ranks(matrix: csr_array) -> list[int]:
     return [rank for rank in (1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024) if rank <= max(most, 1)][-8:]
 
 
-def leading_vectors(matrix: csr_array, rank: int, start: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+def leading_vectors(matrix: csr_array, rank: int) -> tuple[np.ndarray, np.ndarray]:
     """The largest squared singular values, falling, and their right vectors as columns; fewer if the rank is less.
 
-    With both sides above 2,000 the last of them are approximate. `start` may be the vectors of a matrix much like it.
+    With both sides above 2,000 the last of them are approximate.
     """
     if not matrix.nnz:
         return np.zeros(1, np.float32), np.zeros((matrix.shape[1], 1), np.float32)
     if min(matrix.shape) > max(_EXACT_SIDE, 2 * rank):
-        squares, vectors = _iterated(matrix, rank, start)
+        squares, vectors = _iterated(matrix, rank)
     elif matrix.shape[1] <= matrix.shape[0]:
         squares, vectors = _eigen(gram(matrix), rank)
     else:
@@ -46,7 +48,7 @@ def _eigen(symmetric: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray]:
     return values[::-1][:kept], vectors[:, ::-1][:, :kept]
 
 
-def _iterated(matrix: csr_array, rank: int, start: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+def _iterated(matrix: csr_array, rank: int) -> tuple[np.ndarray, np.ndarray]:
     """Subspace iteration, where each round applies a Chebyshev polynomial that damps all below the wanted values."""
     forward, backward = rows_of(matrix), rows_of(matrix.T.tocsr())
 
@@ -55,12 +57,9 @@ def _iterated(matrix: csr_array, rank: int, start: np.ndarray | None) -> tuple[n
 
     width = -(-(rank + max(8, rank // 10)) // 8) * 8
     vectors = np.random.default_rng(0).standard_normal((matrix.shape[1], width), np.float32)
-    if start is None:
-        vectors = apply(vectors)
-    else:
-        vectors[:, : min(width, start.shape[1])] = start[:, :width]
+    vectors = apply(vectors)
     squares, vectors = _ritz(vectors, apply(vectors))
-    for _ in range(_ROUNDS if start is None else _ROUNDS - 1):
+    for _ in range(_ROUNDS):
         # float32 can hold only so wide a range between the first vector and the last.
         degree = int(np.clip(np.log(3e3) / np.log(4 * squares[0] / squares[-1]), 1, _DEGREE))
         before, vectors = vectors, 2 / squares[-1] * apply(vectors) - vectors

@@ -21,8 +21,9 @@ from bench.data.options import ReadOptions
 from bench.data.readers.typed import as_text
 from bench.metrics.rating_errors import settle
 from bench.splits.candidates import Candidates, Request, allowed_by, candidate_kind, known_ids
-from bench.toolkit.lists import Lister, like_counts
+from bench.toolkit.lists import Lister
 from bench.toolkit.top import Lists, top_lists
+from bench.toolkit.trending import shared_scores
 from bench.use.setup import Setup
 from bench.use.strangers import Strangers
 
@@ -168,7 +169,7 @@ class Model:
 
     @cached_property
     def _shared_scores(self) -> np.ndarray:
-        return like_counts(self.ratings)
+        return shared_scores(self.ratings)
 
     def similar_items_blocks(self, items: Any, top: int) -> Iterator[pd.DataFrame]:
         _check_top(top)

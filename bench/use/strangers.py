@@ -65,8 +65,7 @@ class Strangers:
 
 def _scores_rows(spec: Spec) -> bool:
     kind = class_of(spec.algorithm())
-    return (
-        issubclass(kind, ProfileRanker)
-        and kind.score_items is ProfileRanker.score_items
-        and kind.fold_in is ProfileRanker.fold_in
-    )
+    if not issubclass(kind, ProfileRanker):
+        return False
+    is_unchanged = kind.score_items is ProfileRanker.score_items and kind.fold_in is ProfileRanker.fold_in
+    return is_unchanged or spec.source.is_built_in

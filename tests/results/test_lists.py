@@ -24,10 +24,10 @@ def test_interactions_are_judged_by_their_lists_among_the_rankers():
 
 
 def test_several_cut_offs_equal_separate_runs():
-    data = make_interactions()
-    both = rows(run_here("ranking-knn", data=data, top="5/20"))
+    data, typed = make_interactions(), "ranking-knn:k=20,popularity=0.3"  # a search would follow the first cut-off
+    both = rows(run_here(typed, data=data, top="5/20"))
     for top in (5, 20):
-        alone = rows(run_here("ranking-knn", data=data, top=top))
+        alone = rows(run_here(typed, data=data, top=top))
         for name in ("ndcg", "map", "mrr", "hit_rate", "catalogue_coverage", "mean_popularity"):
             assert both[f"{name}@{top}"].to_dict() == pytest.approx(alone[name].to_dict())
     assert "Recall@20" in run_here("ranking-knn", data=data, top=5, metric="recall@20").verdict

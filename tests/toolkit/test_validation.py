@@ -70,7 +70,7 @@ class Witness(bench.Algorithm):
 def test_tuning_asks_it_too_and_the_winner_is_fitted_for_it():
     make_log().to_csv("log.csv", index=False)
     options = {"data": "log.csv", "implicit": True, "horizon": "20d", "except_items": "i0", "seeds": 1}
-    results = run_here(Witness, candidates="all", tune=6, exclude="popularity", **options)
+    results = run_here(Witness, candidates="all", tune=6, exclude="popularity,trending,history", **options)
     assert notes(results)["witness"] == "tuned: own=1; split=temporal, candidates=all"
     model = bench.fit(results.best)
     question = model.algorithm.question
