@@ -23,9 +23,6 @@ from bench.splits.files import like_the_files, splits_of_files
 from bench.splits.protocol import FIXED, Protocol, split_kind
 from bench.splits.split import Split
 
-# A card's published scores hold for its own protocol, which these leave as it is.
-_OF_NO_PROTOCOL = "data all exclude seed seeds tune timeout memory timing_budget threads jobs cluster predictions"
-
 
 class Part(NamedTuple):
     """Ratings to split, or a training and a test file."""
@@ -131,7 +128,6 @@ def _problem(parts: list[Part], settings: Settings, usual: UsualRun) -> Problem:
     if len({part.implicit for part in parts}) > 1:
         raise BenchError("--pool cannot mix ratings and interactions; say --implicit")
     cuts = settings.judging(first.implicit)[1]
-    is_usual = settings.typed().keys() <= set(_OF_NO_PROTOCOL.split())
     if cuts and not (settings.candidates or settings.chooses_a_split or settings.tests):
         settings = replace(settings, candidates=usual.candidates)
     protocol, name = settings.protocol(first.kind, first.ratings, first.implicit), first.ratings.origin.name
@@ -139,7 +135,8 @@ def _problem(parts: list[Part], settings: Settings, usual: UsualRun) -> Problem:
         protocol = like_the_files(protocol, first.ratings, first.test)
     if len(parts) > 1:
         protocol, name = replace(protocol, folds=len(parts)), f"{name} and {len(parts) - 1} more"
-    problem = Problem(name, settings, parts, protocol, cuts, usual.published if is_usual else {})
+    published = usual.published if usual.published and _is_usual(protocol, settings, first, usual) else {}
+    problem = Problem(name, settings, parts, protocol, cuts, published)
     if cuts and (settings.good is not None or not first.implicit):
         _check_something_to_find(problem)
     elif protocol.candidates == "hidden":
@@ -148,6 +145,18 @@ def _problem(parts: list[Part], settings: Settings, usual: UsualRun) -> Problem:
             "it needs ratings, or --good"
         )
     return problem
+
+
+def _is_usual(protocol: Protocol, settings: Settings, part: Part, usual: UsualRun) -> bool:
+    """Whether the run asks what the card does by itself, of the same rows."""
+    plain = Settings(
+        seed=settings.seed, repeats=settings.repeats, candidates=usual.candidates if part.implicit else None
+    )
+    kind = FIXED if part.test is not None else plain.split_name(part.implicit, usual.split)
+    has_other_rows = any(
+        getattr(settings, name) is not None for name in ("users", "core", "min_rating", "good", "test")
+    )
+    return not has_other_rows and replace(protocol, like="") == plain.protocol(kind, part.ratings, part.implicit)
 
 
 def _part(source: Any, test_source: Any, settings: Settings, progress: Progress) -> Part:

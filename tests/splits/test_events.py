@@ -233,3 +233,21 @@ def test_each_card_runs_under_its_own_protocol(real_data):
     assert (beauty.train.question.split, len(beauty.test), beauty.train.ordered) == ("latest", 22_363, True)
     assert (coat.train.question.candidates, len(coat.train), len(coat.test)) == ("hidden", 6960, 4640 - 366)
     assert shop.window and shop.train.log is not None
+
+
+@pytest.mark.parametrize(
+    ("options", "is_shown"),
+    [
+        ({}, True),
+        ({"split": "latest", "top": 10}, True),
+        ({"last": 2}, False),
+        ({"candidates": "sampled:5"}, False),
+        ({"core": 2}, False),
+    ],
+)
+def test_a_cards_published_scores_are_shown_only_under_its_own_protocol(options, is_shown):
+    make_log().to_csv("log.csv", index=False)
+    card = write(
+        "shop.toml", 'file = "log.csv"\nimplicit = true\n[run]\nsplit = "latest"\npublished = { Theirs = 0.5 }'
+    )
+    assert ("Theirs (published)" in repr(run_here("popularity", data=card, **options))) == is_shown
