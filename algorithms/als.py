@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bench import Count, NonNegative, Range, Ratings
-from bench.toolkit.factors import ITEM_BIAS, USER_BIAS, FactorModel, biased_table
+from bench import Algorithm, Count, LatentFactors, NonNegative, Range, Ratings
+from bench.toolkit.factors import FIRST_FACTOR, ITEM_BIAS, USER_BIAS, FactorModel, biased_table
+from bench.toolkit.lanes import table
 from bench.toolkit.ridge import Ridge
 from bench.toolkit.rows import Rows
 
@@ -41,6 +42,15 @@ class ALS(FactorModel):
 
     def fold_in(self, given: Ratings) -> None:
         self._regressions(given, of_items=False).improve(self.rank + 1)
+
+    def for_new_users(self, given: Ratings) -> Algorithm:
+        twin = self.with_users(table(given.n_users, FIRST_FACTOR + self.rank))
+        twin.user_rows[:, ITEM_BIAS] = 1
+        twin.fold_in(given)
+        return twin
+
+    def latent_factors(self) -> LatentFactors:
+        return self.biased_factors(self.rank)
 
     def _regressions(self, ratings: Ratings, of_items: bool) -> Ridge:
         rows = Rows.of(ratings, self.standardised(ratings), by_item=of_items)

@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from bench import Count, NonNegative, Range, Ratings
+from bench import Count, LatentFactors, NonNegative, Range, Ratings
 from bench.toolkit.biases import Biases
 from bench.toolkit.factors import FIRST_FACTOR, ITEM_BIAS, USER_BIAS, FactorModel, biased_table
 from bench.toolkit.sgd import Steps, descend
@@ -49,6 +49,9 @@ class SgdMF(FactorModel):
     def fold_in(self, given: Ratings) -> None:
         for _ in islice(self._descend(given, learn_items=False), self.epochs_run):
             pass
+
+    def latent_factors(self) -> LatentFactors:
+        return self.biased_factors(self.rank)
 
     def _best_epoch(self, validation: Validation) -> int:
         self._start(validation.train)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from bench.plugins.selection import build as build
     from bench.use.model import Model as Model
     from bench.use.model import fit as fit
+    from bench.use.monitor import monitor as monitor
 
 # Imported on first use, so that `bench --help` and each job's process start quickly.
 _HOMES = {
@@ -37,6 +38,7 @@ _HOMES = {
     "compare": "experiment.comparison",
     "fit": "use.model",
     "load": "data.load",
+    "monitor": "use.monitor",
     "open_run": "experiment.results",
     "run": "experiment.runner",
 }

@@ -29,6 +29,7 @@ for _command in (
     run.report,
     track.compare,
     use.recommend,
+    use.monitor,
 ):
     app.command()(_command)
 app.add_typer(track.perf, name="perf")

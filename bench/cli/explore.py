@@ -6,10 +6,11 @@ from typing import Annotated, Any
 
 import typer
 
-from bench.cli.options import Out, flag, with_flags_of
+from bench.cli.options import Out, Threads, flag, with_flags_of
 from bench.cli.run import run_and_print
 from bench.core.errors import BenchError, one_line, unknown
 from bench.data.options import ReadOptions
+from bench.isolation.threads import limited_threads
 
 
 @with_flags_of(ReadOptions)
@@ -46,6 +47,7 @@ def study(
     data: Annotated[str | None, flag("A data set's name, a file or a card. Default: the article's.", "DATA")] = None,
     samples: Annotated[int | None, typer.Option(min=2, metavar="N", help="Samples or splits to run over.")] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, metavar="N", help="Seeds everything.")] = 0,
+    threads: Threads = None,
     out: Out = None,
 ) -> None:
     """Set SVD against neighbours on every data set at hand, or reproduce an article and test its claims."""
@@ -60,10 +62,11 @@ def study(
     if (experiment := shipped("studies") / f"{name}.toml").is_file():
         if samples:
             raise BenchError(f"--samples would do nothing, as {name} is an experiment file")
-        typed = {key: value for key, value in {**reading, "data": data, "seed": seed, "out": out}.items() if value}
+        flags = {**reading, "data": data, "seed": seed, "threads": threads, "out": out}
+        typed = {key: value for key, value in flags.items() if value}
         run_and_print(replace(plan_of([experiment], typed), command=f"bench study {name}"), prefix=f"{name}-")
     module = import_module(f"bench.studies.{name}")
-    with RunFolder(out or new_folder(f"{name}-"), (*PAGE_FILES, *module.TABLES)) as folder:
+    with RunFolder(out or new_folder(f"{name}-"), (*PAGE_FILES, *module.TABLES)) as folder, limited_threads(threads):
         found = module.study(load(data or module.DATA, **reading), samples or module.SAMPLES, seed)
         print(found)
         with folder.staged() as stage:

@@ -17,6 +17,7 @@ def flag(help: str, metavar: str | None = None, *names: str) -> Any:
 
 
 Out = Annotated[Path | None, flag("The folder to write. Default: a new one under results/.", "FOLDER")]
+Threads = Annotated[int | None, typer.Option(min=1, metavar="N", help="Use at most so many. Default: every core.")]
 
 
 def with_flags_of(

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from bench.cli.options import Out, flag
+from bench.cli.options import Out, Threads, flag
+from bench.isolation.threads import limited_threads
 from bench.results import tolerances
 
 perf = typer.Typer(help="Pin a pytest-benchmark suite, and check it for regressions.", rich_markup_mode=None)
@@ -53,11 +54,12 @@ def pin(
     accept: Annotated[
         bool, flag("Replace the baseline even with worse figures, or on a busy machine.", None, "--accept")
     ] = False,
+    threads: Threads = None,
 ) -> None:
     """Measure the suite, and keep its times and scores as the baseline."""
     from bench.experiment import perf as regression
 
-    _conclude(lambda: regression.pin(regression.Suite(suite, select), baseline, accept))
+    _conclude(lambda: regression.pin(regression.Suite(suite, select), baseline, accept), threads)
 
 
 @perf.command()
@@ -71,19 +73,21 @@ def check(
     accuracy_only: Annotated[
         bool, flag("Judge no time, so that any hardware will do.", None, "--accuracy-only")
     ] = False,
+    threads: Threads = None,
 ) -> None:
     """Measure the suite, and fail on a slowdown or a worse score."""
     from bench.experiment import perf as regression
 
     gate = regression.Gate(None if accuracy_only else time_tolerance, rmse_tolerance, metric)
-    _conclude(lambda: regression.check(regression.Suite(suite, select), baseline, gate))
+    _conclude(lambda: regression.check(regression.Suite(suite, select), baseline, gate), threads)
 
 
-def _conclude(action: Callable[[], str]) -> None:
+def _conclude(action: Callable[[], str], threads: int | None) -> None:
     from bench.experiment.perf import SuiteFailed
 
     try:
-        print(action())
+        with limited_threads(threads):
+            print(action())
     except SuiteFailed as faults:
         print(f"FAILED\n{faults}")
         raise typer.Exit(1) from None

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, ClassVar, Literal, get_args
+from typing import Any, ClassVar, Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -19,6 +19,14 @@ Role = Literal["model", "floor", "ranking floor"]
 Family = Literal["svd", "neighbours", "hybrid", "floor", "other"]
 Fact = bool | int | float | str
 USED = "used"  # the fact that names what a fit had beside who had what, as in times+genres
+
+
+class LatentFactors(NamedTuple):
+    """A row for each code. Their product is the part of a score that is neither a bias nor context."""
+
+    users: np.ndarray
+    items: np.ndarray
+    singular_values: np.ndarray | None = None
 
 
 class Algorithm(ABC):
@@ -82,6 +90,21 @@ class Algorithm(ABC):
         """Optional: for each of these items, how like it every item is."""
         raise NotImplementedError(f"{type(self).__name__} has no notion of similar items")
 
+    def for_new_users(self, given: Ratings) -> "Algorithm":
+        """Optional: a model that scores only these users, under their own codes, and leaves this one as it is.
+
+        `bench.fit`'s model then takes new users with no second fit.
+        """
+        raise NotImplementedError
+
+    def reasons_for(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """Optional: `items` has a list for each user. For each entry, their own item that counted most, or -1."""
+        raise NotImplementedError
+
+    def latent_factors(self) -> LatentFactors:
+        """Optional: for `model.user_factors`, `item_factors` and `singular_values`."""
+        raise NotImplementedError
+
     def memory(self, train: Ratings) -> float:
         """Optional: the bytes that a fit will need. A job that cannot have them is skipped."""
         return 0.0
@@ -123,6 +146,16 @@ class Traits:
             family=_family_of(algorithm),
             recipe_of=str(vars(algorithm).get("recipe_of", "")),
         )
+
+
+def offers(algorithm: type[Algorithm], method: str) -> bool:
+    """Whether it has this optional method. One that is inherited does not speak for a subclass's own scores."""
+    for cls in algorithm.__mro__:
+        if method in vars(cls):
+            return vars(cls)[method] is not getattr(Algorithm, method)
+        if vars(cls).keys() & {"predict", "score_items", "fold_in"}:
+            return False
+    return False
 
 
 def _family_of(algorithm: type[Algorithm]) -> Family:

@@ -3,17 +3,20 @@
 Ratings that were loaded apart number their users from 0, and would overwrite the users who have those codes.
 """
 
+import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import wraps
 from types import FunctionType
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from bench.core.errors import BenchError
 from bench.core.ratings import Ratings
+
+Fitted = TypeVar("Fitted")
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,13 @@ def guard_fold_in(cls: type) -> None:
     for name, guard in (("fit", _remembering), ("fold_in", _checking)):
         if isinstance(method := vars(cls).get(name), FunctionType):
             setattr(cls, name, guard(method))
+
+
+def without_users(model: Fitted) -> Fitted:
+    """For `for_new_users`: a copy that shares the model's arrays, and whose `fold_in` takes users under any codes."""
+    twin = copy.copy(model)
+    vars(twin).pop("_known_users", None)
+    return twin
 
 
 def latest_time(model: Any) -> float | None:

@@ -5,9 +5,10 @@ import os
 import shutil
 import sys
 import tempfile
+import time
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from hashlib import file_digest, sha256
 from pathlib import Path
@@ -16,6 +17,8 @@ from bench.core.errors import BenchError, unknown
 
 PACKAGE = Path(__file__).resolve().parent.parent
 _STANDARD_LIBRARY = str(Path(os.__file__).parent) + os.sep
+_CAPACITY = 4 * 2**30  # of a folder of the cache that is pruned
+_SECONDS_UNTIL_ABANDONED = 3600
 
 
 def is_installed(file: str) -> bool:
@@ -48,10 +51,22 @@ def _writable(root: str) -> Path:
     return Path(root)
 
 
+def prune(folder: Path) -> None:
+    """Drop the least recently used files past the capacity, and halves left by killed processes."""
+    with suppress(OSError):  # another process may be pruning too
+        details = {path: path.stat() for path in folder.iterdir()}
+        kept = 0
+        for path in sorted(details, key=lambda path: details[path].st_mtime, reverse=True):
+            kept += details[path].st_size
+            age = time.time() - details[path].st_mtime
+            if kept > _CAPACITY or (path.suffix == ".partial" and age > _SECONDS_UNTIL_ABANDONED):
+                path.unlink()
+
+
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
+def atomic(path: Path, mark: str = "") -> Iterator[Path]:
     """Yield a temporary path, which becomes `path` only if the block ends well."""
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    partial = path.with_name(f".{mark}{uuid.uuid4().hex}.partial")
     try:
         yield partial
         partial.replace(path)

@@ -65,14 +65,14 @@ def as_date(seconds: float) -> str:
     return str(np.datetime64(int(seconds), "s")).removesuffix("T00:00:00")
 
 
-def duration(typed: object, has_dates: bool) -> float:
+def duration(typed: object, has_dates: bool, flag: str = "--horizon") -> float:
     """`30d`, `12h` or a timedelta; or a bare number, where the times are a clock of the file's own."""
     text = f"{typed.total_seconds()}s" if isinstance(typed, timedelta) else str(typed).strip().lower()
     match = re.fullmatch(r"(\d+\.?\d*)\s*(s|min|h|d|w|)(?:(?<=d)ays?|(?<=w)eeks?|(?<=h)ours?)?", text)
     if not match or not float(match[1]):
-        raise BenchError(f"--horizon takes a length of time such as 30d, 2w or 12h, not {typed!r}")
+        raise BenchError(f"{flag} takes a length of time such as 30d, 2w or 12h, not {typed!r}")
     if has_dates and not match[2]:
-        raise BenchError(f"--horizon needs a unit, as in {text}d, since the data has dates")
+        raise BenchError(f"{flag} needs a unit, as in {text}d, since the data has dates")
     if match[2] and not has_dates:
-        raise BenchError(f"--horizon takes a bare number here, not {typed!r}, since the data has no dates")
+        raise BenchError(f"{flag} takes a bare number here, not {typed!r}, since the data has no dates")
     return float(match[1]) * _UNITS.get(match[2], 1)

@@ -31,6 +31,11 @@ def needs_no_download(card: Card) -> bool:
     return bool(_at_hand(card, card.file) or unpacked_member(card) or _download_path(card).is_file())
 
 
+def paths_at_hand(card: Card) -> list[Path]:
+    """Any that `locate` may take without a download. What it downloads is held to the card's checksum."""
+    return [path for path in (_at_hand(card, card.file), unpacked_member(card)) if path]
+
+
 def _download_path(card: Card) -> Path:
     name = Path(card.file).name
     return cache_folder("downloads") / ("" if name == card.file else card.name) / name  # many have a train.tsv

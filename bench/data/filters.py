@@ -9,6 +9,12 @@ from bench.core.ratings import Origin, Ratings
 from bench.data.assemble import RawRatings, assemble
 from bench.data.options import ReadOptions
 
+EVERY_ROW = -1e300  # as the lowest rating, it keeps each row as it is, even one that could be no interaction
+
+
+class NothingLeft(BenchError):
+    """No row is high enough."""
+
 
 def prepared(raw: RawRatings, options: ReadOptions) -> Ratings:
     """Only with the filters that look at one row at a time. `Thinning` has the others.
@@ -19,6 +25,8 @@ def prepared(raw: RawRatings, options: ReadOptions) -> Ratings:
         places = np.arange(1.0, len(raw.values) + 1) if raw.times is None else None
         times = raw.times if places is None else places
         raw = replace(raw, times=times, ordered=True, times_are_places=places is not None)
+    if options.min_rating == EVERY_ROW:
+        return assemble(replace(raw, origin=replace(raw.origin, time_problem="")))
     if options.implicit or raw.implicit or (options.implicit is None and _is_constant(raw.values)):
         raw = _as_interactions(raw, options.min_rating)
     return assemble(raw)
@@ -42,7 +50,7 @@ def _as_interactions(raw: RawRatings, least: float | None) -> RawRatings:
 
 def _check_something_is_left(rows: RawRatings | Ratings, least: float) -> None:
     if len(rows.values) and rows.values.max() < least:
-        raise BenchError(
+        raise NothingLeft(
             f"--min-rating {least:g} leaves nothing: the highest value of {rows.origin.name} is {rows.values.max():g}"
         )
 

@@ -96,12 +96,12 @@ def pairs_in(source: Any) -> tuple[pd.DataFrame, pd.Series, pd.Series, np.ndarra
 def ids_in(typed: str, role: str, known: Codes) -> list[str]:
     """Typed with commas between them, or in a file: one on each line, or a table with a column for the role."""
     path = Path(typed).expanduser()
-    if not os.path.isfile(path):  # noqa: PTH113 - Path's own raises where many ids make too long a name
-        if path.suffix in (".csv", ".txt", ".tsv", ".parquet", ".xlsx"):
-            raise missing_path(f"file of {role}s", path)
+    if not is_meant_as_file(typed):
         if not typed.strip(", "):
             raise BenchError(f"no {role} is named: give ids with commas between them, or a file")
         return [label.strip() for label in typed.split(",") if label.strip()]
+    if not path.exists():
+        raise missing_path(f"file of {role}s", path)
     with open_table(path, typed) as opened:
         first = opened.head[0].cells if opened.head else []
         has_header = opened.has_header or any(role_of(cell) == role and known.of([cell])[0] < 0 for cell in first)
@@ -109,6 +109,12 @@ def ids_in(typed: str, role: str, known: Codes) -> list[str]:
     if (name := column_for(role, table)) is None:
         raise BenchError(f"{typed} has no {role} column")
     return [label for label in table[name] if label]
+
+
+def is_meant_as_file(typed: str) -> bool:
+    path = Path(typed).expanduser()
+    is_file = os.path.isfile(path)  # noqa: PTH113 - Path's own raises where many ids make too long a name
+    return is_file or path.suffix in (".csv", ".txt", ".tsv", ".parquet", ".xlsx")
 
 
 def table_in(path: Path) -> pd.DataFrame:

@@ -26,6 +26,11 @@ _SPLIT_OPTIONS = ("test_size", "given", "folds", "last", "at", "horizon")
 _OF_THE_QUESTION = "split test_size given last horizon known_users candidates items except_items metric top good"
 # Outside a run, these say what a model is fitted on and what for.
 FIT_OPTIONS = (*(field.name for field in fields(ReadOptions)), *_OF_THE_QUESTION.split())
+_OF_A_BACKTEST = "folds seed threads timeout memory fresh"
+MONITOR_OPTIONS = (
+    *(name for name in FIT_OPTIONS if name not in ("split", "test_size", "given", "last")),
+    *_OF_A_BACKTEST.split(),
+)
 _TOP_OF_INTERACTIONS = (10,)
 _OF_THIS_CALL = ("out", "fresh", "verbose")
 FILE_OPTIONS = ("data", "test", "predictions", "item_features", "user_features")

@@ -6,6 +6,7 @@ from contextlib import chdir
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from bench.core.algorithm import Fact
 from bench.core.errors import BenchError, unknown
 from bench.data.load import DEFAULT_DATA
 from bench.experiment.plan import IN_MEMORY, DataEntry, Plan, absolute
@@ -14,15 +15,19 @@ from bench.plugins.catalog import Catalog
 from bench.plugins.selection import select, task_of
 from bench.plugins.spec import Spec
 from bench.results.board import Board
+from bench.results.record import JobRecord
 from bench.splits.protocol import FIXED, split_kind
 
 _OF_ITS_FILES = ("test", "member", "drop_overlap")
+# Settings that were chosen under one value of these may not suit another.
+_OF_ITS_CHOICES = "split test_size given last horizon candidates metric top good implicit ordered".split()
 
 
 @dataclass(frozen=True)
 class Winner:
     label: str
     parameters: dict[str, str]  # those that tuning chose
+    recorded: dict[str, Fact] = field(repr=False)  # among them, the settings that its fit chose
     board: Board = field(repr=False)
     known_spec: Spec | None = field(repr=False)
     plan: Plan = field(repr=False)
@@ -44,11 +49,12 @@ class Winner:
             raise BenchError("that run has no winner; its verdict says why")
         if label not in board.timed:
             raise BenchError(f"the winner, {label}, was made outside, so it cannot be fitted here")
-        choices = Counter(tuple(job.tuned.items()) for job in board.jobs[label])
+        job = _typical_job(board, label)
         # A folder of format 1 has no experiment file, but a built-in's label says all that is needed.
         return cls(
             label,
-            dict(choices.most_common(1)[0][0]),
+            job.tuned,
+            job.recorded,
             board,
             specs.get(label),
             plan() or Plan([label], Settings(data=IN_MEMORY)),
@@ -114,7 +120,20 @@ class Winner:
         values["test_size"] = self.settings.test_size
         return {"split": kind} | {name: value for name, value in values.items() if name in split_kind(kind).options}
 
+    def spec_under(self, typed: dict[str, Any]) -> Spec:
+        """With the settings that it chose, unless these options ask another question than its run."""
+        spec, asked = self.spec(), self._options()
+        old, new = (
+            Settings.of({name: one.get(name) for name in typed.keys() & _OF_ITS_CHOICES}) for one in (asked, typed)
+        )
+        return spec.with_choices(self.recorded) if old == new else spec
+
+    def _options(self) -> dict[str, Any]:
+        own = {"implicit": self.board.data.implicit, "ordered": self.settings.ordered, "good": self.settings.good}
+        return own | {"candidates": self.board.protocol.candidates} | self._judging({}) | self._kind_of_split()
+
     def spec(self) -> Spec:
+        """With its tuned parameters."""
         spec = self.known_spec or self._found_again()
         parameters = spec.declared_parameters() if self.parameters else {}
         return spec.with_parameters({name: parameters[name].parse(text) for name, text in self.parameters.items()})
@@ -135,3 +154,16 @@ class Winner:
                 f"the code of {self.label} has changed since it won; run again, or name it in place of --from"
             )
         return spec
+
+
+def _typical_job(board: Board, label: str) -> JobRecord:
+    """One with the settings that were chosen most often. Of a backtest's windows, only the latest has a say."""
+    jobs = board.jobs[label]
+    if board.split_records[-1].window:
+        jobs = [job for job in jobs if job.split == board.splits[-1]]
+
+    def settings(job: JobRecord) -> tuple:
+        return (*job.tuned.items(), *(fact for fact in job.recorded.items() if fact[0] in job.parameters))
+
+    counts = Counter(map(settings, jobs))
+    return max(jobs, key=lambda job: counts[settings(job)])

@@ -19,20 +19,10 @@ from bench.core.quotas import cores, free_memory
 from bench.core.storage import PACKAGE, cache_folder
 from bench.isolation.output import Listener, Output
 from bench.isolation.reads import Surroundings
+from bench.isolation.threads import THREAD_VARIABLES
 from bench.isolation.wire import HEADER, REASON_MARK, TOKEN_BYTES
 
 Reply = TypeVar("Reply")
-_THREAD_VARIABLES = (
-    "BENCH_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "NUMBA_NUM_THREADS",
-    "LOKY_MAX_CPU_COUNT",  # joblib's n_jobs=-1
-    "LK_NUM_THREADS",  # LensKit's own pool, and its PyTorch's
-    "LK_NUM_BACKEND_THREADS",
-)
 
 
 class Stopped(Exception):
@@ -47,7 +37,7 @@ def surroundings_for(threads: int) -> Surroundings:
     # This process's import path, in its order. The working folder and bench's come last, if they are not on it.
     folders = [*map(Path, sys.path), Path.cwd(), PACKAGE.parent]
     path = list(dict.fromkeys(str(folder.absolute()) for folder in folders))
-    environment = {**os.environ, **RESTING_BLAS, **dict.fromkeys(_THREAD_VARIABLES, str(threads))}
+    environment = {**os.environ, **RESTING_BLAS, **dict.fromkeys(THREAD_VARIABLES, str(threads))}
     environment["PYTHONPATH"] = os.pathsep.join(path)
     if not os.access(PACKAGE, os.W_OK):
         environment.setdefault("NUMBA_CACHE_DIR", str(cache_folder("kernels")))

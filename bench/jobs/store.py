@@ -1,7 +1,6 @@
 """Finished jobs, kept so that they need not run again."""
 
 import sys
-import time
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -9,13 +8,10 @@ from pathlib import Path
 import msgspec
 
 from bench.core.arrays import load_arrays, save_arrays
-from bench.core.storage import cache_folder, digest
+from bench.core.storage import cache_folder, digest, prune
 from bench.jobs.executor import Executor
 from bench.jobs.job import Job, Limits, Outcome
 from bench.metrics.metric import Answer
-
-_CAPACITY = 4 * 2**30
-_SECONDS_UNTIL_ABANDONED = 3600
 
 
 class Store:
@@ -23,7 +19,7 @@ class Store:
         self.executor, self.limits = executor, limits
         self.folder = cache_folder("jobs")
         self.has_warned = False
-        self._prune()
+        prune(self.folder)
 
     def _path(self, job: Job, inputs_checksum: str) -> Path:
         # A plug-in may make its paths from the working folder.
@@ -58,14 +54,3 @@ class Store:
             if not self.has_warned:
                 print(f"{self.folder}: {error.strerror}; finished jobs are not kept for reuse.", file=sys.stderr)
             self.has_warned = True
-
-    def _prune(self) -> None:
-        """Drop the least recently used jobs past the capacity, and halves left by killed runs."""
-        with suppress(OSError):  # another run may be pruning too
-            details = {path: path.stat() for path in self.folder.iterdir()}
-            kept = 0
-            for path in sorted(details, key=lambda path: details[path].st_mtime, reverse=True):
-                kept += details[path].st_size
-                age = time.time() - details[path].st_mtime
-                if kept > _CAPACITY or (path.suffix == ".partial" and age > _SECONDS_UNTIL_ABANDONED):
-                    path.unlink()

@@ -9,6 +9,7 @@ import numpy as np
 
 from bench.core.algorithm import USED, Algorithm, Family, Traits, take_recorded
 from bench.core.answers import ask_predictions, ask_scores
+from bench.core.new_users import without_users
 from bench.core.ratings import Ratings
 from bench.plugins.source import Source
 from bench.plugins.spec import Spec
@@ -106,6 +107,11 @@ class Blend(Algorithm):
     def fold_in(self, given: Ratings) -> None:
         for model in self.models:
             model.fold_in(given)
+
+    def for_new_users(self, given: Ratings) -> Algorithm:
+        twin = without_users(self)
+        twin.models = [model.for_new_users(given) for model in self.models]
+        return twin
 
     def item_similarities(self, items: np.ndarray, n_items: int) -> np.ndarray:
         """The mean of those members' that have any."""

@@ -1,7 +1,8 @@
 """An algorithm's code as plain data, which any job process on any machine can load."""
 
+import copy
 import inspect
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import sha256
 from importlib import import_module
 from pathlib import Path
@@ -94,17 +95,22 @@ class ObjectSource(Source):
 
     location: str
     pickled: bytes
+    # Unpickling would rebuild the caller's own class and modules, so the process that has the original uses that.
+    original: Any = field(default=None, repr=False, compare=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ObjectSource, (self.location, self.pickled)
 
     @classmethod
     def of(cls, algorithm: Any) -> Self:
         name, home = class_of(algorithm).__name__, class_of(algorithm).__module__
         try:
-            return cls(home, by_value.dumps(algorithm, home))
+            return cls(home, by_value.dumps(algorithm, home), copy.deepcopy(algorithm))
         except Exception as error:
             raise BenchError(f"{name} cannot be sent to its own process: {one_line(str(error))}") from None
 
     def load(self) -> dict[str, Any]:
-        algorithm = by_value.loads(self.pickled)
+        algorithm = by_value.loads(self.pickled) if self.original is None else self.original
         if not issubclass(class_of(algorithm), Algorithm):
             name = class_of(algorithm).__name__
             if (algorithm := wrapped(algorithm)) is None:

@@ -5,12 +5,14 @@ import dataclasses
 import random
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
 
-from bench.core.algorithm import Algorithm, Traits
+from bench.core.algorithm import Algorithm, Fact, Traits, offers
+from bench.core.errors import BenchError
 from bench.core.parameters import Parameter, parameters_of
 from bench.core.storage import digest
 from bench.plugins.source import Source, class_of
@@ -42,6 +44,24 @@ class Spec:
             return replace(self, parameters=self.parameters | parameters)
         parts = [part.with_parameters(_under(prefix, parameters)) for prefix, part in self.source.parts.items()]
         return replace(self, source=self.source.with_parts(parts))
+
+    def choices_among(self, facts: dict[str, Fact]) -> dict[str, Fact]:
+        """Of the facts that a fit recorded, those that are values of parameters which were left to it."""
+        declared, choices = self.declared_parameters(), {}
+        for name, value in facts.items():
+            if name in declared and name not in self.parameters:
+                with suppress(BenchError):  # a fact may only share its name
+                    choices[name] = declared[name].check(value)
+        return choices
+
+    def with_choices(self, facts: dict[str, Fact]) -> "Spec":
+        """So that a fit has nothing to search for."""
+        return self.with_parameters(self.choices_among(facts))
+
+    def offers(self, method: str) -> bool:
+        """Of the optional methods. A blend needs it of every member."""
+        own = offers(class_of(self.algorithm()), method)
+        return own and all(part.offers(method) for part in self.source.parts.values())
 
     def of_parts(self, table_of: Callable[["Spec"], dict[str, Value]]) -> dict[str, Value]:
         """A blend's members' tables by parameter, as one."""

@@ -1,8 +1,11 @@
 """Models whose prediction is a dot product of a user's row and an item's row."""
 
+from typing import Self
+
 import numpy as np
 
-from bench.core.algorithm import Algorithm
+from bench.core.algorithm import Algorithm, LatentFactors
+from bench.core.new_users import without_users
 from bench.core.ratings import Ratings
 from bench.toolkit.kernel import kernel
 from bench.toolkit.lanes import LANES, load, splat, table, total
@@ -77,6 +80,17 @@ class FactorModel(Algorithm):
 
     def score_items(self, users: np.ndarray, n_items: int) -> np.ndarray:
         return self.user_rows[users] @ self.item_rows.T
+
+    def with_users(self, rows: np.ndarray) -> Self:
+        """For `for_new_users`: a copy with these starting rows in place of the users', ready for `fold_in`."""
+        twin = without_users(self)
+        twin.user_rows = rows
+        return twin
+
+    def biased_factors(self, rank: int) -> LatentFactors:
+        """Of biased tables, in the unit of the ratings."""
+        columns = slice(FIRST_FACTOR, FIRST_FACTOR + rank)
+        return LatentFactors(self.unit * self.user_rows[:, columns], self.item_rows[:, columns])
 
     def item_vectors(self) -> np.ndarray:
         """The items' factors without their biases. By default the rows are taken for a biased table."""

@@ -1,74 +1,95 @@
 """`bench.fit`, and the model that it returns."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bench.core.algorithm import Algorithm, latest_time
-from bench.core.answers import ask_predictions
+from bench.core.algorithm import Algorithm, Fact, LatentFactors
+from bench.core.answers import ask_scores
 from bench.core.errors import BenchError, counted, one_line
 from bench.core.pairs import NO_ITEM
-from bench.core.question import ItemRule
 from bench.core.ratings import Ratings
-from bench.data.ids import Codes, item_rule, pairs_in
-from bench.data.load import read
-from bench.data.options import ReadOptions
+from bench.data.ids import Codes
 from bench.data.readers.typed import as_text
-from bench.metrics.rating_errors import settle
-from bench.splits.candidates import Candidates, Request, allowed_by, candidate_kind, known_ids
+from bench.data.titles import titles_in
+from bench.splits.candidates import CandidateKind, Candidates, Request
 from bench.toolkit.lists import Lister
 from bench.toolkit.top import Lists, top_lists
 from bench.toolkit.trending import shared_scores
-from bench.use.setup import Setup
-from bench.use.strangers import Strangers
-
-_ROWS_PER_BLOCK = 2**18
+from bench.use import folding
+from bench.use.fitting import Fitter
+from bench.use.new_rows import NewRowReader, of_pairs
+from bench.use.pairs import prediction_blocks, score_blocks
+from bench.use.setup import Setup, identity_of
+from bench.use.tables import Tables, blocks, whole
+from bench.use.wanted import Catalogue, Wanted
 
 
 def fit(algorithm: Any, ratings: Any = None, *, seed: int = 0, quiet: bool = False, **options: Any) -> "Model":
     """Fit one algorithm on all the ratings, in this process.
 
-    `algorithm` is anything that `bench.run` takes, or `results.best`, which brings its run's options, and its data
-    unless other ratings are given. The options are those of `bench.load`, and those of `bench.run` that say what the
-    model is for, such as `split="temporal", horizon="30d", candidates="all"`: it chooses its settings to suit them.
+    `algorithm` is anything that `bench.run` takes, or `results.best`, which brings its settings, its run's options, and
+    its data unless other ratings are given. The options are `names`, those of `bench.load`, and those of `bench.run`
+    that say what the model is for, such as `split="temporal", horizon="30d", candidates="all"`.
     """
-    model = Model(Setup.of(algorithm, ratings, options), seed, quiet)
-    _ = model.algorithm
-    return model
+    setup = Setup.of(algorithm, ratings, options, Fitter())
+    if not quiet:
+        print(one_line(repr(setup.ratings), 1000), file=sys.stderr)
+    return Model(setup, seed, quiet).ready()
 
 
 class Model:
-    """Its methods speak in the ratings' own ids. Each has a `_blocks` twin that yields its table in parts.
+    """Its methods speak in the ratings' own ids. Those with a `_blocks` twin can yield their table in parts.
 
     It is fitted when it is first asked, so that a question that it cannot answer costs nothing.
     """
 
-    def __init__(self, setup: Setup, seed: int, quiet: bool):
-        ratings, reading = setup.ratings, setup.reading
-        self.spec, self.ratings, self.seed, self.quiet = setup.spec, ratings, seed, quiet
-        self.unknown_items = 0
-        self.new_options = ReadOptions(
-            implicit=ratings.implicit, min_rating=reading.min_rating, missing=reading.missing
-        )
-        self.users, self.items = Codes(ratings.user_ids), Codes(ratings.item_ids)
-        self._listers: dict[tuple[str, ItemRule], Lister] = {}
-        if not quiet:
-            print(one_line(repr(ratings), 1000), file=sys.stderr)
+    def __init__(self, setup: Setup, seed: int, quiet: bool, fitter: Fitter | None = None):
+        self.setup, self.seed, self.quiet, self.fitter = setup, seed, quiet, fitter or Fitter()
+        self.spec, self.ratings = setup.spec, setup.ratings
+        # Users whom the filters left no row follow those of the ratings.
+        self.users, self.items = Codes((setup.filtered or self.ratings).user_ids), Codes(self.ratings.item_ids)
+        self.tables = Tables(self.ratings.item_ids, setup.names)
+        self._catalogue = Catalogue(self.ratings, self.items)
+        self._new_rows = NewRowReader(setup, self.users, self.items)
+        self._last_lister: tuple[CandidateKind, np.ndarray, Lister] | None = None
 
     def __repr__(self) -> str:
         return f"{self.spec.label}, fitted on {self.ratings!r}"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        from bench.use.pickling import as_plain, reopened
+
+        return reopened, (as_plain(self),)
+
     @cached_property
     def algorithm(self) -> Algorithm:
         """The fitted algorithm itself, which speaks in codes."""
-        model = self.spec.build(self.seed)
-        model.fit(self.ratings.fresh())
-        return model
+        return self.fitter.fit(self.spec, self.ratings, self.seed)
+
+    @cached_property
+    def shared_scores(self) -> np.ndarray:
+        return self.fitter.made(partial(shared_scores, self.ratings), lambda: ("shared", identity_of(self.ratings)))
+
+    def fitted_state(self) -> dict[str, Any]:
+        return {"algorithm": self.algorithm, "shared_scores": self.shared_scores}
+
+    def ready(self, state: dict[str, Any] | None = None) -> "Model":
+        """Fitted now, or given what `fitted_state` gave."""
+        vars(self).update(state or self.fitted_state())
+        return self
+
+    @property
+    def chosen(self) -> dict[str, Fact]:
+        """The settings that the fit chose for itself."""
+        return self.spec.choices_among(vars(self.algorithm).get("_recorded", {}))
+
+    # Lists
 
     def recommend(
         self,
@@ -77,12 +98,16 @@ class Model:
         candidates: str | None = None,
         items: Any = None,
         except_items: Any = None,
+        *,
+        recent: Any = None,
+        why: bool = False,
+        names: Any = None,
     ) -> pd.DataFrame:
         """user, rank, item, score and fallback, which marks the shared list of a user for whom the model has nothing.
 
-        `candidates`, `items` and `except_items` are as in a run. By default they are those that it was fitted for.
+        The keywords are the flags of `bench recommend`. By default a list holds what the model was fitted for.
         """
-        return _whole(self.recommend_blocks(users, top, candidates, items, except_items))
+        return whole(self.recommend_blocks(users, Wanted(top, candidates, items, except_items, recent, why, names)))
 
     def recommend_for(
         self,
@@ -91,187 +116,151 @@ class Model:
         candidates: str | None = None,
         items: Any = None,
         except_items: Any = None,
+        *,
+        recent: Any = None,
+        why: bool = False,
+        names: Any = None,
         **options: Any,
     ) -> pd.DataFrame:
-        """The same for users known only by these ratings. `attrs["unknown_items"]` counts the rows left out."""
-        table = _whole(self.recommend_for_blocks(new_ratings, top, candidates, items, except_items, **options))
-        table.attrs["unknown_items"] = self.unknown_items
-        return table
+        """The same from rows that came after the fit, or from a list of items, which is one guest's basket.
 
-    def similar_items(self, items: Any = None, top: int = 10) -> pd.DataFrame:
+        A known user's rows join their earlier ones. `attrs["unknown_items"]` counts the rows left out.
+        """
+        wanted = Wanted(top, candidates, items, except_items, recent, why, names)
+        return whole(self.recommend_for_blocks(new_ratings, wanted, **options))
+
+    def similar_items(self, items: Any = None, top: int = 10, *, recent: Any = None, names: Any = None) -> pd.DataFrame:
         """item, rank, similar and score."""
-        return _whole(self.similar_items_blocks(items, top))
+        return whole(self.similar_items_blocks(items, Wanted(top, recent=recent, names=names)))
 
-    def predict(self, pairs: Any) -> pd.DataFrame:
-        """The pairs with `prediction` and `fallback`, which marks where a mean stood in."""
-        return _whole(self.predict_blocks(pairs))
+    def recommend_blocks(self, users: Any, wanted: Wanted) -> Iterator[pd.DataFrame]:
+        tables, lister = self._tables_for(wanted), self._lister_for(wanted)
+        ids, codes = self.users.of_or_all(users)
+        if users is None:
+            codes = np.flatnonzero(self.ratings.user_counts)
+            ids = self.ratings.user_ids[codes]
+        codes = np.where(codes < 0, len(self.users.ids), codes)
+        for block in blocks(len(ids), wanted.top):
+            lists, is_shared = lister.of_model(self.algorithm, codes[block], wanted.top, self.seed)
+            why = _reasons(self.algorithm, codes[block], lists, is_shared) if wanted.why else None
+            yield tables.of_users(ids[block], lists, is_shared, why)
 
-    def recommend_blocks(
-        self, users: Any, top: int, candidates: str | None = None, items: Any = None, except_items: Any = None
-    ) -> Iterator[pd.DataFrame]:
-        _check_top(top)
-        choice = self._choice(candidates, items, except_items)
-        if choice not in self._listers:  # the last choice is kept, since a service asks the same again and again
-            spare_user = replace(self.ratings, user_ids=np.arange(self.ratings.n_users + 1), user_features=None)
-            self._listers = {choice: self._lister(spare_user, *choice)}
-        lister = self._listers[choice]
-        ids, codes = self.users.of_or_all(
-            self.ratings.user_ids[self.ratings.user_counts > 0] if users is None else users
-        )
-        codes = np.where(codes < 0, self.ratings.n_users, codes)
-        for block in _blocks(len(ids), top):
-            lists, is_shared = lister.of_model(self.algorithm, codes[block], top, self.seed)
-            yield self._table(ids[block], lists, "user", "item", fallback=is_shared)
-
-    def recommend_for_blocks(
-        self,
-        new_ratings: Any,
-        top: int,
-        candidates: str | None = None,
-        items: Any = None,
-        except_items: Any = None,
-        **options: Any,
-    ) -> Iterator[pd.DataFrame]:
-        _check_top(top)
-        if not self.spec.traits.folds_in:
+    def recommend_for_blocks(self, new_ratings: Any, wanted: Wanted, **options: Any) -> Iterator[pd.DataFrame]:
+        needs_no_fit = self.spec.offers("for_new_users")
+        if not (needs_no_fit or self.spec.traits.folds_in):
             raise BenchError(
                 f"{self.spec.label} cannot take in new users, as it has no fold_in; ranking-knn and als can"
             )
-        given = self._on_our_items(read(new_ratings, ReadOptions.of(options).over(self.new_options)))
-        lister = self._lister(given, *self._choice(candidates, items, except_items))
-        for users, scores_of in self._strangers.scorers(given):
-            lists, is_shared = lister.of_scores(scores_of, users, top, self.seed)
-            yield self._table(given.user_ids[users], lists, "user", "item", fallback=is_shared)
+        if wanted.why and not needs_no_fit:
+            raise BenchError(f"{self.spec.label} cannot say why to new users, as it has no for_new_users")
+        tables = self._tables_for(wanted)
+        kind, catalogue = self._catalogue.kind_for(wanted), self._catalogue.mask_for(wanted)
+        new = self._new_rows.read(new_ratings, options)
+        if new.unknown_items and not self.quiet:
+            rows = counted(new.unknown_items, "row(s)")
+            print(f"left out {rows} with items that the model does not know", file=sys.stderr)
+        for block in blocks(new.given.n_users, wanted.top, most=folding.SPARE_USERS):
+            given, had = (_of_users(rows, block) for rows in (new.given, new.had))
+            model = self.algorithm.for_new_users(given) if needs_no_fit else None
+            scores_of = partial(ask_scores, model, n_items=given.n_items) if model else self._folding.scores_of(given)
+            users = np.arange(given.n_users)
+            lister = self._lister(given, had, kind, catalogue)
+            lists, is_shared = lister.of_scores(scores_of, users, wanted.top, self.seed)
+            why = _reasons(model, users, lists, is_shared) if model and wanted.why else None
+            table = tables.of_users(given.user_ids, lists, is_shared, why)
+            table.attrs["unknown_items"] = new.unknown_items
+            yield table
 
-    def _choice(self, candidates: str | None, items: Any, except_items: Any) -> tuple[str, ItemRule]:
-        """A model that was judged on hidden or sampled items recommends new ones."""
-        question = self.ratings.question
-        if candidates is None:
-            candidates = "new" if candidate_kind(question.candidates)[0].needs_hidden else question.candidates
-        if candidate_kind(candidates)[0].needs_hidden:
-            raise BenchError(
-                f"--candidates {candidates} needs hidden rows, which only a run has; say new, all or again"
-            )
-        typed = item_rule(items, except_items, self.items)
-        only = question.items.only if items is None else typed.only
-        return candidates, ItemRule(only, question.items.barred if except_items is None else typed.barred)
-
-    def _lister(self, seen: Ratings, candidates: str, rule: ItemRule) -> Lister:
-        made = candidate_kind(candidates)[0].make(Request(seen, self._catalogue(rule)))
-        return Lister.of(seen, made, self._shared_scores)
-
-    def _catalogue(self, rule: ItemRule) -> np.ndarray:
-        return self._known_items & allowed_by(rule, self.ratings.item_ids)
-
-    @cached_property
-    def _known_items(self) -> np.ndarray:
-        return known_ids(self.ratings)[1]
-
-    @cached_property
-    def _shared_scores(self) -> np.ndarray:
-        return shared_scores(self.ratings)
-
-    def similar_items_blocks(self, items: Any, top: int) -> Iterator[pd.DataFrame]:
-        _check_top(top)
+    def similar_items_blocks(self, items: Any, wanted: Wanted) -> Iterator[pd.DataFrame]:
         if not self.spec.traits.compares_items:
             raise BenchError(f"{self.spec.label} has no notion of similar items; ranking-knn and als have")
         ids, codes = self.items.of_or_all(items)
         if (codes < 0).any():
             raise BenchError(f"the ratings have no item {as_text(ids[codes.argmin()])!r}")
-        count = self.ratings.n_items
-        others = Candidates(
-            self._catalogue(self.ratings.question.items), np.arange(count + 1), np.arange(count, dtype=np.int32)
-        )
-        for block in _blocks(len(ids), top):
-            lists = top_lists(
-                lambda some: np.asarray(self.algorithm.item_similarities(some, count)),
-                codes[block],
-                others,
-                top,
-                self.seed,
-            )
-            yield self._table(ids[block], lists, "item", "similar")
+        tables, count = self._tables_for(wanted), self.ratings.n_items
+        others = Candidates(self._catalogue.mask_for(wanted), np.arange(count + 1), np.arange(count, dtype=np.int32))
 
-    def predict_blocks(self, pairs: Any) -> Iterator[pd.DataFrame]:
-        train = self.ratings
-        if train.implicit or not self.spec.traits.predicts:
-            cause = (
-                "interactions have no ratings to predict"
-                if train.implicit
-                else f"{self.spec.label} only ranks; als predicts ratings"
-            )
-            raise BenchError(cause)
-        table, user_ids, item_ids, times = pairs_in(pairs)
-        users, items = self.users.of(user_ids), self.items.of(item_ids)
-        if train.times is None or times is None:
-            latest = latest_time(self.algorithm)
-            times = None if latest is None else np.full(len(table), latest)
-        for block in _blocks(len(table), 1):
-            known = np.flatnonzero((users[block] >= 0) & (items[block] >= 0))
-            predictions = np.full(len(users[block]), np.nan)
-            if len(known):
-                asked = users[block][known], items[block][known], None if times is None else times[block][known]
-                predictions[known] = ask_predictions(self.algorithm, *asked)
-            yield table[block].assign(
-                prediction=settle(predictions, train.mean, train.scale), fallback=np.isnan(predictions)
-            )
+        def similarities(some: np.ndarray) -> np.ndarray:
+            return np.asarray(self.algorithm.item_similarities(some, count))
+
+        for block in blocks(len(ids), wanted.top):
+            yield tables.of_items(codes[block], top_lists(similarities, codes[block], others, wanted.top, self.seed))
+
+    def _tables_for(self, wanted: Wanted) -> Tables:
+        if wanted.why and not self.spec.offers("reasons_for"):
+            raise BenchError(f"{self.spec.label} cannot say why it lists an item; ranking-knn and ease can")
+        if wanted.names is None:
+            return self.tables
+        return Tables(self.ratings.item_ids, titles_in(wanted.names, self.items))
+
+    def _lister_for(self, wanted: Wanted) -> Lister:
+        """It has one code more than there are users, for all who are unknown."""
+        kind, catalogue, last = self._catalogue.kind_for(wanted), self._catalogue.mask_for(wanted), self._last_lister
+        if last is None or last[0] is not kind or last[1] is not catalogue:
+            had = seen = replace(self.ratings, user_ids=np.arange(len(self.users.ids) + 1), user_features=None)
+            if filtered := self.setup.filtered:
+                had = of_pairs([(rows.users, rows.items) for rows in (seen, filtered)], seen.user_ids, seen.item_ids)
+            last = self._last_lister = kind, catalogue, self._lister(seen, had, kind, catalogue)
+        return last[2]
+
+    def _lister(self, seen: Ratings, had: Ratings, kind: CandidateKind, catalogue: np.ndarray) -> Lister:
+        """An item whose row a filter set aside is not new to its user, and is not one to have again either."""
+        candidates = kind.make(Request(seen if kind.scores_repeats else had, catalogue))
+        return Lister.of(seen, candidates, self.shared_scores)
 
     @cached_property
-    def _strangers(self) -> Strangers:
-        return Strangers(self.spec, self.ratings, self.seed, lambda: self.algorithm)
+    def _folding(self) -> folding.Folding:
+        return folding.Folding(self.ratings, partial(self.fitter.fit, self.spec, seed=self.seed))
 
-    def _on_our_items(self, new: Ratings) -> Ratings:
-        """A file of bare pairs, given to a model of ratings, names favourites."""
-        items = self.items.of(new.item_ids)[new.items]
-        is_known = items >= 0
-        self.unknown_items = int((~is_known).sum())
-        if self.unknown_items and not self.quiet:
-            print(
-                f"left out {counted(self.unknown_items, 'row(s)')} with items that the model does not know",
-                file=sys.stderr,
-            )
-        train = self.ratings
-        values = np.full(len(new), train.scale[1]) if new.implicit and not train.implicit else new.values
-        latest = None if train.times is None else np.full(len(new), self._latest_time)
-        times = latest if latest is None or new.times is None else new.times
-        kept = new.users[is_known], items[is_known], values[is_known]
-        return Ratings(
-            *kept,
-            new.user_ids,
-            train.item_ids,
-            train.scale,
-            None if times is None else times[is_known],
-            implicit=train.implicit,
-            good=train.least_hit,
-        )
+    # Pairs
+
+    def predict(self, pairs: Any) -> pd.DataFrame:
+        """The pairs with `prediction` and `fallback`, which marks where a mean stood in."""
+        return whole(prediction_blocks(self, pairs), keep_index=True)
+
+    def score(self, pairs: Any) -> pd.DataFrame:
+        """The pairs with the `score` that lists are sorted by, and `fallback`, which marks an unknown user or item."""
+        return whole(score_blocks(self, pairs), keep_index=True)
+
+    # Factors
+
+    @property
+    def user_factors(self) -> pd.DataFrame:
+        return pd.DataFrame(self._factors.users, pd.Index(self.ratings.user_ids, name="user"), copy=True)
+
+    @property
+    def item_factors(self) -> pd.DataFrame:
+        return pd.DataFrame(self._factors.items, pd.Index(self.ratings.item_ids, name="item"), copy=True)
+
+    @property
+    def singular_values(self) -> np.ndarray:
+        """One for each factor, the largest first."""
+        if self._factors.singular_values is None:
+            raise _Lacking(f"{self.spec.label} is no SVD; energy-svd, baseline-svd and pure-svd are")
+        return self._factors.singular_values.copy()
 
     @cached_property
-    def _latest_time(self) -> float:
-        return float(np.max(np.asarray(self.ratings.times)))
-
-    def _table(self, ids: np.ndarray, lists: Lists, owner: str, listed: str, **by_owner: np.ndarray) -> pd.DataFrame:
-        rows, places = np.nonzero(lists.items != NO_ITEM)
-        scores = np.where(np.isfinite(lists.scores), lists.scores, np.nan)[rows, places]
-        columns = {
-            owner: ids[rows],
-            "rank": places + 1,
-            listed: self.ratings.item_ids[lists.items[rows, places]],
-            "score": scores,
-        }
-        return pd.DataFrame(columns | {name: values[rows] for name, values in by_owner.items()})
+    def _factors(self) -> LatentFactors:
+        if not self.spec.offers("latent_factors"):
+            raise _Lacking(f"{self.spec.label} has no factors; als and pure-svd have")
+        return self.algorithm.latent_factors()
 
 
-def _check_top(top: int) -> None:
-    if not isinstance(top, int | np.integer) or top < 1:
-        raise BenchError(f"top must be a whole number of at least 1, not {top!r}")
+class _Lacking(BenchError, AttributeError):
+    """So that `hasattr` can ask."""
 
 
-def _blocks(count: int, rows_each: int) -> Iterator[slice]:
-    """At least one, so that an empty table has its columns."""
-    step = max(1, _ROWS_PER_BLOCK // rows_each)
-    return (slice(first, first + step) for first in range(0, max(count, 1), step))
+def _reasons(model: Algorithm, users: np.ndarray, lists: Lists, is_shared: np.ndarray) -> np.ndarray:
+    reasons = np.full(lists.items.shape, NO_ITEM)
+    if not is_shared.all():
+        reasons[~is_shared] = model.reasons_for(users[~is_shared], lists.items[~is_shared].clip(0))
+    return reasons
 
 
-def _whole(blocks: Iterable[pd.DataFrame]) -> pd.DataFrame:
-    first, *rest = blocks
-    return pd.concat([first, *rest]).reset_index(drop=True) if rest else first
+def _of_users(ratings: Ratings, block: slice) -> Ratings:
+    """Under codes that start from 0."""
+    if block.start == 0 and block.stop >= ratings.n_users:
+        return ratings
+    is_in_block = np.zeros(ratings.n_users, bool)
+    is_in_block[block] = True
+    return ratings.subset(is_in_block[ratings.users]).with_only_ids(is_in_block, np.ones(ratings.n_items, bool))

@@ -1,15 +1,23 @@
 """A table that comes in blocks, written whole or not at all."""
 
+import os
+import platform
 import sys
+import time
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
 import pandas as pd
+import psutil
 
 from bench.core.errors import BenchError
-from bench.core.storage import atomic
+from bench.core.storage import atomic, digest
+from bench.core.times import DAY
 from bench.report.formats import write_csv
+
+_HOST = digest(platform.node())[:8]
 
 
 def check_free(path: Path, replace: bool) -> None:
@@ -26,13 +34,24 @@ def write_blocks(blocks: Iterable[pd.DataFrame], path: Path | None, replace: boo
     if path is None:
         _write_csv(blocks, sys.stdout)
         return
-    with atomic(path) as partial:
+    _clear_halves(path.parent)
+    with atomic(path, mark=f"bench-{_HOST}-{os.getpid()}-") as partial:
         if path.suffix.lower() == ".parquet":
             _write_parquet(blocks, partial)
         else:
             with partial.open("w", encoding="utf-8", newline="") as stream:
                 _write_csv(blocks, stream)
         check_free(path, replace)  # a fit can take minutes
+
+
+def _clear_halves(folder: Path) -> None:
+    """Those that killed commands left. Whether another machine's is still being written, only its age can tell."""
+    for half in folder.glob(".bench-*.partial"):
+        with suppress(OSError, ValueError):
+            _, host, process, _ = half.name.split("-")
+            is_old = time.time() - half.stat().st_mtime > DAY
+            if is_old or (host == _HOST and not psutil.pid_exists(int(process))):
+                half.unlink()
 
 
 def _write_csv(blocks: Iterable[pd.DataFrame], stream: IO[str]) -> None:
