@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from bench import Count, Range, Ratings
+from bench import Algorithm, Count, LatentFactors, Range, Ratings
 from bench.toolkit.cold import fill_unrated
 from bench.toolkit.drift import Drift
 from bench.toolkit.factors import FactorModel, as_table
@@ -100,6 +101,26 @@ class BayesMF(FactorModel):
             self.user_rows[:, self._columns(sample)][new, :-1] = means / len(self.user_priors)
         if self.drift:
             self.drift.fold_in(given)
+
+    def for_new_users(self, given: Ratings) -> Algorithm:
+        twin = self.with_users(np.tile(self.user_rows[self.sampled_users[0]], (given.n_users, 1)))
+        twin.user_blocks = {name: csr_array((given.n_users, old.shape[1])) for name, old in self.user_blocks.items()}
+        twin.drift = None  # it is the same for all of a user's items, and lists leave it out
+        twin.fold_in(given)
+        return twin
+
+    def latent_factors(self) -> LatentFactors:
+        """Each sample has axes of its own, so these are the `rank` leading ones of the samples' mean product."""
+        from scipy.sparse.linalg import aslinearoperator, svds
+
+        columns = np.arange(len(self.user_priors) * (self.rank + 2)).reshape(-1, self.rank + 2)[:, 1:-1].ravel()
+        users, items = self.unit * self.user_rows[:, columns], self.item_rows[:, columns]
+        if min(len(users), len(items)) <= self.rank:
+            left, sizes, right = np.linalg.svd(users @ items.T, full_matrices=False)
+        else:
+            left, sizes, right = svds(aslinearoperator(users) @ aslinearoperator(items.T), self.rank, random_state=0)
+        order = np.argsort(-sizes)
+        return LatentFactors((left * sizes)[:, order], right.T[:, order])
 
     def item_vectors(self) -> np.ndarray:
         samples = range(0, len(self.user_priors), len(self.user_priors) // _COMPARED_SAMPLES + 1)

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from bench import Algorithm, Count, NonNegative, Range, Ratings
+from bench import Algorithm, Count, LatentFactors, NonNegative, Range, Ratings
 from bench.toolkit.adam import Adam, Gradient, catch_up, chain, descend
 from bench.toolkit.biases import damped_mean
 from bench.toolkit.cross import HIGH, LOW, Model, Pass, run_pass
@@ -63,6 +63,10 @@ class CrossMF(Algorithm):
     def item_similarities(self, items: np.ndarray, n_items: int) -> np.ndarray:
         vectors = self.factors[self.n_users :]
         return cosines(vectors - vectors.mean(axis=0), items)
+
+    def latent_factors(self) -> LatentFactors:
+        """Its prediction is more than their product: see the formula."""
+        return LatentFactors(self.factors[: self.n_users, : self.rank], self.factors[self.n_users :, : self.rank])
 
     def start(self, train: Ratings) -> None:
         k = self.rank

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from bench import Count, NonNegative, Range, Ratings
+from bench import Count, LatentFactors, NonNegative, Range, Ratings
 from bench.toolkit.biases import Biases, damped_mean
 from bench.toolkit.cold import among_all
 from bench.toolkit.factors import FIRST_FACTOR, FactorModel, as_table
@@ -57,6 +57,10 @@ class EnergySVD(FactorModel):
     def fold_in(self, given: Ratings) -> None:
         new = given.user_counts > 0
         self.user_rows[new] = as_table(self.filled(given) @ self.vectors)[new]
+
+    def latent_factors(self) -> LatentFactors:
+        kept = slice(self.kept)
+        return LatentFactors(self.user_rows[:, kept], self.item_rows[:, kept], self.singular_values[kept])
 
     def item_vectors(self) -> np.ndarray:
         return self.vectors * self.singular_values[: self.kept]
@@ -122,6 +126,10 @@ class BaselineSVD(FactorModel):
         self.biases.fold_in(given)
         new = given.user_counts > 0
         self.user_rows[new] = self._user_table(given.matrix(self.biases.residuals(given)) @ self.vectors)[new]
+
+    def latent_factors(self) -> LatentFactors:
+        users, items, _ = self.biased_factors(self.vectors.shape[1])
+        return LatentFactors(users, items, np.linalg.norm(users, axis=0))
 
     def _set_tables(self, ratings: Ratings, scores: np.ndarray) -> None:
         self.centre = ratings.mean

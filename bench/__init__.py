@@ -7,6 +7,7 @@ __version__ = "0.3.0"
 
 if TYPE_CHECKING:
     from bench.core.algorithm import Algorithm as Algorithm
+    from bench.core.algorithm import LatentFactors as LatentFactors
     from bench.core.algorithm import Role as Role
     from bench.core.errors import BenchError as BenchError
     from bench.core.parameters import Count as Count
@@ -28,6 +29,7 @@ _HOMES = {
     "Algorithm": "core.algorithm",
     "BenchError": "core.errors",
     "Count": "core.parameters",
+    "LatentFactors": "core.algorithm",
     "Model": "use.model",
     "NonNegative": "core.parameters",
     "Range": "core.parameters",
