@@ -1,5 +1,6 @@
 """The results that any method has to beat."""
 
+import copy
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -8,6 +9,7 @@ from scipy.sparse import csr_array
 
 from bench import Algorithm, BenchError, NonNegative, Range, Ratings, Role
 from bench.toolkit.biases import Biases
+from bench.toolkit.reasons import themselves_where_had
 from bench.toolkit.recency import HalfLife, half_lives, histories, own_ages, unit_of
 from bench.toolkit.trending import Trending, chosen_half_life
 from bench.toolkit.trial import Ladder, Trial, climb
@@ -30,6 +32,9 @@ class GlobalMean(Algorithm):
     def fold_in(self, given: Ratings) -> None:
         """New users change nothing."""
 
+    def for_new_users(self, given: Ratings) -> Algorithm:
+        return self
+
 
 @dataclass
 class Popularity(GlobalMean):
@@ -45,6 +50,9 @@ class Popularity(GlobalMean):
 
     def score_items(self, users: np.ndarray, n_items: int) -> np.ndarray:
         return np.broadcast_to(self.counts, (len(users), n_items))
+
+    def for_new_users(self, given: Ratings) -> Algorithm:
+        return self
 
 
 @dataclass
@@ -76,6 +84,9 @@ class TrendingItems(Algorithm):
     def fold_in(self, given: Ratings) -> None:
         """New users change nothing."""
 
+    def for_new_users(self, given: Ratings) -> Algorithm:
+        return self
+
 
 @dataclass
 class History(Algorithm):
@@ -106,6 +117,14 @@ class History(Algorithm):
 
     def fold_in(self, given: Ratings) -> None:
         self.own = self.own + histories(given, *self.terms)
+
+    def for_new_users(self, given: Ratings) -> Algorithm:
+        twin = copy.copy(self)
+        twin.own = histories(given, *self.terms)
+        return twin
+
+    def reasons_for(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        return themselves_where_had(self.own[users], items)
 
 
 def _check_times(train: Ratings, *typed: HalfLife | None) -> None:

@@ -1,12 +1,13 @@
 """The implicit library's ALS: as it is on interactions, and on ratings made to answer on their scale."""
 
+import copy
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array, csr_matrix
 
-from bench import Count, NonNegative, Range, Ratings
+from bench import Count, LatentFactors, NonNegative, Range, Ratings
 from bench.toolkit.biases import damped_mean
 from bench.toolkit.factors import FactorModel, as_table, products
 from bench.toolkit.likes import without_empty
@@ -89,12 +90,28 @@ class ImplicitALS(FactorModel, ProfileRanker):
         self.user_rows[new] = self._calibrated(given)[new]
 
     def score_items(self, users: np.ndarray, n_items: int) -> np.ndarray:
-        if self.context.trust.fades or self.context.trust.changes_scores:
+        if self._has_context:
             return ProfileRanker.score_items(self, users, n_items)
         return self.factors.of_trained(users)
 
+    def for_new_users(self, given: Ratings) -> Self:
+        twin = super().for_new_users(given)
+        twin.factors = copy.copy(self.factors)
+        if not self._has_context:
+            twin.factors.users = self.factors.solved(twin.profiles)
+        return twin
+
+    reasons_for = ProfileRanker.reasons_for
+
+    def latent_factors(self) -> LatentFactors:
+        return LatentFactors(self.factors.users, self.factors.items)
+
     def item_vectors(self) -> np.ndarray:
         return self.factors.items
+
+    @property
+    def _has_context(self) -> bool:
+        return self.context.trust.fades or self.context.trust.changes_scores
 
     def _settings(self) -> dict[str, Any]:
         usual = _ON_RATINGS | ({"epochs": _EPOCHS} if self.implicit else {})

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, NamedTuple
 
-from bench import Count, Range, Ratings
-from bench.toolkit.projection import Spectrum
+import numpy as np
+
+from bench import Count, LatentFactors, Range, Ratings
+from bench.toolkit.projection import Projection, Spectrum
 from bench.toolkit.ranking import ProfileRanker, Scorer
 from bench.toolkit.subspace import affordable_ranks
 from bench.toolkit.trial import Ladder, Trial, climb, is_clear_gain
@@ -47,7 +49,14 @@ class PureSVD(ProfileRanker):
 
     def scorer(self, train: Ratings) -> Scorer:
         spectrum = Spectrum.of(self.profiles, self.chosen["rank"], self.chosen["normalisation"] or 0)
+        self.singular_values = spectrum.largest * np.sqrt(spectrum.squares)
         return spectrum.scorer(self.chosen["popularity"] or 0)
+
+    def latent_factors(self) -> LatentFactors:
+        """x d^-p V and d^p V. The singular values are those of the normalised likes."""
+        assert isinstance(self.scores_of, Projection)
+        items = self.scores_of.outward
+        return LatentFactors(self.profiles @ self.scores_of.inward[:, : items.shape[1]], items, self.singular_values)
 
     def _best_with(self, normalisation: float, trial: Trial, ranks: list[int]) -> "_Found":
         spectrum = Spectrum.of(trial.likes, ranks[-1], normalisation)

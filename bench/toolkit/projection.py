@@ -15,6 +15,7 @@ class Spectrum(NamedTuple):
     squares: np.ndarray  # of the singular values, as shares of the first
     vectors: np.ndarray
     counts: np.ndarray  # each item's likes
+    largest: float = 1.0  # the first singular value
 
     @classmethod
     def of(cls, likes: csr_array, rank: int, normalisation: float) -> "Spectrum":
@@ -24,7 +25,7 @@ class Spectrum(NamedTuple):
         squares, found = leading_vectors(normalised, rank)
         vectors = np.zeros((len(items), len(squares)), np.float32)
         vectors[liked] = found
-        return cls(squares / (squares[0] or 1), vectors, items)
+        return cls(squares / (squares[0] or 1), vectors, items, float(squares[0]) ** 0.5)
 
     def first(self, rank: int) -> "Spectrum":
         return self._replace(squares=self.squares[:rank], vectors=self.vectors[:, :rank])

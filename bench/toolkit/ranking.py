@@ -4,18 +4,20 @@ import copy
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from bench.core.algorithm import Algorithm
+from bench.core.algorithm import Algorithm, name_of
+from bench.core.errors import BenchError
+from bench.core.new_users import without_users
 from bench.core.parameters import NonNegative, Range, parameters_of
 from bench.core.ratings import Ratings
 from bench.toolkit.context import Context, Habits, Trust
 from bench.toolkit.context_search import ContextSearch, Fitted, open_settings
 from bench.toolkit.likes import Scorer, degrees, likes, tie_breaker
-from bench.toolkit.lists import ScoresOf
+from bench.toolkit.reasons import strongest_voters, themselves_where_had
 from bench.toolkit.recency import HalfLife
 from bench.toolkit.rows import checked_codes
 from bench.toolkit.tastes import Tastes
@@ -77,7 +79,7 @@ class ProfileRanker(Algorithm):
         return True
 
     def fit(self, train: Ratings) -> None:
-        self.least_hit = train.least_hit
+        self.least_hit, self.n_items = train.least_hit, train.n_items
         self.deterministic = self.only_its_trial_is_random
         self._last_trial: tuple[Ratings, Trial] | None = None
         self.chosen = {name: getattr(self, name) for name in parameters_of(type(self))}
@@ -120,9 +122,20 @@ class ProfileRanker(Algorithm):
         starts = np.arange(len(items) + 1)
         return self.scores_of(csr_array((np.ones(len(items), np.float32), items, starts), shape=(len(items), n_items)))
 
-    def score_strangers(self, given: Ratings) -> ScoresOf:
-        """Like `score_items`, for users under codes of their own. The model stays as it is."""
-        return partial(self._scores, self.profiles_of(given), self._habits_of(given))
+    def for_new_users(self, given: Ratings) -> Self:
+        twin = without_users(self)
+        twin.profiles, twin.habits = self.profiles_of(given), self._habits_of(given)
+        return twin
+
+    def reasons_for(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """A linear scorer's score is the sum of its user's items' votes. Any other's is taken for that."""
+        if self.profiles.shape[1] != self.n_items:
+            raise BenchError(f"{name_of(type(self))} cannot say why it lists an item; ranking-knn and ease can")
+        votes_of = partial(ProfileRanker.item_similarities, self, n_items=self.n_items)
+        reasons = strongest_voters(self.profiles[users], items, votes_of)
+        if self.habits is None or self.habits.history is None or self.context.trust.history < 0:
+            return reasons
+        return themselves_where_had(self.habits.history[users], items, otherwise=reasons)
 
     @property
     def _has_own_profiles(self) -> bool:

@@ -9,8 +9,7 @@ import pytest
 from support import cli, make_interactions, make_ratings, plugin, run, start, wait_for, write
 
 import bench
-from bench.use import model as using
-from bench.use import strangers
+from bench.use import folding, tables
 
 
 def shop():
@@ -21,7 +20,7 @@ def shop():
 @pytest.mark.parametrize("name", ["ranking-knn", "bayes-mf:epochs=10", "popularity", "fast-item-knn", "als+ease"])
 @pytest.mark.slow
 def test_the_lists_are_those_that_a_run_scores(name, ratings, monkeypatch):
-    monkeypatch.setattr(using, "_ROWS_PER_BLOCK", 50)
+    monkeypatch.setattr(tables, "_ROWS_PER_BLOCK", 50)
     train, test = ratings.holdout(0)
     results = run(name, data=train, test=test, top=5, seeds=1, out="run")
     scored = pd.read_parquet(f"run/{results.manifest['jobs'][-1]['ranking']}")
@@ -40,14 +39,14 @@ def test_an_unknown_user_gets_the_popular_items_marked_as_such():
     "name", ["ranking-knn", "implicit-als:rank=4", "ease+implicit-als:rank=4", "implicit.CosineRecommender"]
 )
 def test_new_users_get_their_own_lists_and_change_nothing(name, monkeypatch):
-    monkeypatch.setattr(strangers, "_SPARE_USERS", 2)
+    monkeypatch.setattr(folding, "SPARE_USERS", 2)
     model = bench.fit(name, shop())
     before = model.recommend()
-    rows = [(user, f"={item}") for user, first in (("0000", 1), ("b", 2), ("d", 3)) for item in range(first, 24, 4)]
+    rows = [(user, f"={item}") for user, first in (("a", 1), ("b", 2), ("d", 3)) for item in range(first, 24, 4)]
     new = pd.DataFrame([*rows, ("b", "unknown"), ("c", "unknown")], columns=["user", "item"])
     for lists in (model.recommend_for(new, top=3), model.recommend_for(new, top=3)):
         groups = lists.assign(group=lists["item"].str[1:].astype(int) % 4).query("~fallback").groupby("user")["group"]
-        assert groups.agg(set).to_dict() == {"0000": {1}, "b": {2}, "d": {3}}
+        assert groups.agg(set).to_dict() == {"a": {1}, "b": {2}, "d": {3}}
         assert lists.attrs["unknown_items"] == 2 and set(lists.query("fallback")["user"]) == {"c"}
         assert not len(lists.merge(new))
     pd.testing.assert_frame_equal(model.recommend(), before)
@@ -109,7 +108,7 @@ def test_predictions_keep_their_pairs_order_and_columns(ratings):
     [
         ("item-knn", ["--for", "ratings.csv"], "ranking-knn and als can"),
         ("baseline", ["--similar"], "ranking-knn and als have"),
-        ("ease", ["--pairs", "ratings.csv"], "als predicts"),
+        ("als", ["--why"], "ranking-knn and ease can"),
     ],
 )
 def test_an_algorithm_that_cannot_names_one_that_can(csv, name, flags, words):
