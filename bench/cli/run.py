@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from bench.experiment.plan import Plan
 
 _ALGORITHMS = "Names, .py files or library.Class, each with optional :name=value,name=a/b/c; a+b; or an experiment.toml"
-_OF_JOBS = "all exclude predictions seeds tune timeout memory timing_budget threads jobs cluster verbose fresh fold_in"
+_OF_JOBS = (
+    "all exclude predictions seeds tune timeout memory timing_budget threads jobs cluster verbose fresh fold_in names"
+)
 
 
 @with_flags_of(Settings)

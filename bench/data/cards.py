@@ -48,6 +48,7 @@ class UsualRun:
 
     split: str | None = None
     candidates: str | None = None  # where there are lists
+    names: str | None = None  # the column that has the items' titles, for the report
     published: dict[str, float] = field(default_factory=dict)  # others' scores under just that protocol
 
 

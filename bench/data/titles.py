@@ -30,6 +30,11 @@ def is_column(names: Any) -> bool:
     return isinstance(names, str) and not is_meant_as_file(names)
 
 
+def titles_from(names: Any, source: Any, options: ReadOptions, known: Codes) -> dict[str, str]:
+    """`names` is a table of items, or a column of the ratings in `source`."""
+    return titles_in_log(names, source, options, known) if is_column(names) else titles_in(names, known)
+
+
 def titles_in(names: Any, known: Codes) -> dict[str, str]:
     """From a file, a DataFrame, a Series or a dictionary. By each id's text."""
     if isinstance(names, Mapping | pd.Series):

@@ -67,7 +67,7 @@ def absolute(name: str, value: Any) -> Any:
     if not isinstance(value, str | os.PathLike):
         return value
     path = Path(os.fspath(value).partition(".py:")[0])
-    is_file_of_ids = name in ID_OPTIONS and os.path.isfile(path)  # noqa: PTH113 - ids may make too long a name
+    is_file_of_ids = name in (*ID_OPTIONS, "names") and os.path.isfile(path)  # noqa: PTH113 - ids may be too long
     is_path = name == "out" or is_file_of_ids or (name in FILE_OPTIONS and is_present(path))
     is_plug_in = name == "data" and ".py:" in os.fspath(value)
     return str(Path(value).expanduser().absolute()) if is_path or is_plug_in else value
@@ -178,7 +178,7 @@ def _given(record: Row | DataEntry, without: str) -> dict[str, Any]:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, dict):
-        return {name: _plain(one) for name, one in value.items()}
+        return {str(name): _plain(one) for name, one in value.items()}
     if isinstance(value, list | tuple):
         return list(map(_plain, value))
     if isinstance(value, os.PathLike):

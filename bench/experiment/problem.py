@@ -116,7 +116,18 @@ def _problems(entry: DataEntry, settings: Settings, progress: Progress) -> Itera
     parts = (_part(source, test, settings, progress) for source, test in zip(sources, tests, strict=True))
     groups = [list(parts)] if settings.pool else ([part] for part in parts)
     for source, folds in zip(sources, groups, strict=False):
-        yield _problem(folds, settings, usual_run(source))
+        usual = usual_run(source)
+        problem = _problem(folds, settings, usual)
+        names = usual.names if settings.names is None else settings.names
+        yield problem if names is None or not problem.cuts else _with_names(problem, names, source)
+
+
+def _with_names(problem: Problem, names: Any, source: Any) -> Problem:
+    from bench.data.ids import Codes  # these bring in the readers
+    from bench.data.titles import titles_from
+
+    items = Codes(problem.parts[-1].ratings.item_ids)
+    return replace(problem, item_names=titles_from(names, source, problem.settings.reading, items))
 
 
 def usual_run(source: Any) -> UsualRun:

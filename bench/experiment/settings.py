@@ -79,6 +79,7 @@ class Settings(ReadOptions):
     metric: str | None = option(
         None, "The score that sorts, tunes and judges. Default: rmse, or ndcg with --top.", "NAME"
     )
+    names: Any = option(None, "Titles for the report's lists: a table of items, or a column of the data.", "SOURCE")
     tune: Count | None = option(None, "Give each algorithm N trials on validation data.", "N")
     timeout: NonNegative = option(1800.0, "Each job's time limit. Default: 1800.", "SECONDS")
     memory: Any = option(None, "Each job's memory limit, such as 8GB. Default: 90% of what is free.", "SIZE")
@@ -232,7 +233,7 @@ class Settings(ReadOptions):
         if metric.needs == "lists" and not cuts:
             raise BenchError(f"--metric {metric.name} scores lists, so it needs --top N")
         if not cuts:
-            self._refuse(["good", "candidates"], "there is no --top")
+            self._refuse(["good", "candidates", "names"], "there is no --top")
         return metric.name, cuts
 
     def command(self, algorithms: Sequence[str]) -> str:
@@ -248,7 +249,7 @@ class Settings(ReadOptions):
 def _as_words(name: str, flag: str, value: Any) -> list[str]:
     if value is True:
         return [flag]
-    if name in (*FILE_OPTIONS, "exclude"):
+    if name in (*FILE_OPTIONS, "exclude", "names"):
         texts = [
             os.fspath(one) if isinstance(one, str | os.PathLike) else "RATINGS_IN_MEMORY" for one in _listed(value)
         ]

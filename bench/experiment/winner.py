@@ -1,5 +1,6 @@
 """The best row of a run, as something that can be fitted again."""
 
+import os
 from collections import Counter
 from collections.abc import Callable
 from contextlib import chdir
@@ -78,6 +79,15 @@ class Winner:
         return replace(
             settings, data=settings.sources[data.source], test=settings.tests[data.source] if settings.tests else None
         )
+
+    @property
+    def names(self) -> str | None:
+        """The run's `--names`, unless those were in memory."""
+        names = self.settings.names
+        if not isinstance(names, str | os.PathLike) or names == IN_MEMORY:
+            return None
+        with chdir(self.plan.folder):
+            return os.fspath(absolute("names", names))
 
     @property
     def knows_its_data(self) -> bool:

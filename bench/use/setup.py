@@ -46,6 +46,7 @@ class Setup:
         names = typed.pop("names", None)
         if isinstance(algorithm, Winner):
             settings = Settings.of(algorithm.options_under(typed, source))
+            names = algorithm.names if names is None else names
         elif source is None:
             raise BenchError("name the ratings to fit on")
         else:

@@ -54,3 +54,15 @@ def test_a_file_without_a_header_gives_no_id_away(shop):
     shop.to_csv("log.csv", header=False, index=False)
     run_here(EASE, data="log.csv", implicit=True, out="out")
     assert "secret" not in text_of("out") + Path("out/report.md").read_text()
+
+
+@pytest.mark.parametrize("names", ["Description", "products.csv"])
+def test_lists_are_shown_by_name_and_the_winner_keeps_the_names(shop, names):
+    shop["Description"] = "Mug <" + shop["StockCode"].str.upper() + ">"
+    shop.to_csv("log.csv", index=False)
+    shop[["StockCode", "Description"]].drop_duplicates().to_csv("products.csv", index=False)
+    run_here(EASE, data="log.csv", implicit=True, at=CUT, top=3, names=names, out="out")
+    tables = re.findall(r'(?s)<div class="table wraps">.*?</div>', text_of(bench.open_run("out").save("again")))
+    cells = [cell for table in tables for cell in re.findall(r"<td[^>]*>(.+?)</td>", table.replace("<td></td>", ""))]
+    assert len(cells) > 20 and all(re.fullmatch(r"(✓ )?Mug <I\d+>", cell) for cell in cells)
+    assert bench.fit(bench.open_run("out").best).recommend("secret1").isin(set(shop["Description"])).any(axis=None)
