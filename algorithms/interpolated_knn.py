@@ -75,9 +75,8 @@ class InterpolatedKNN(Algorithm):
         self.model = _Sides(self, train)
         self.is_new = np.zeros(train.n_users, bool)
         terms = self.terms[self.sides[0]]
-        self.record(
-            neighbours="+".join(self.sides), agreement=round(terms.agreement, 2), overlap=round(terms.overlap, 2)
-        )
+        # As text, so that a later fit does not take them for settings: they are two of many that are learned together.
+        self.record(neighbours="+".join(self.sides), agreement=f"{terms.agreement:.2f}", overlap=f"{terms.overlap:.2f}")
         if used := [*(["times"] if self.uses_times else []), *(name for _, name in self.blocks)]:
             self.record(used="+".join(used))
 

@@ -3,12 +3,10 @@
 Pickles in the wild name `reopened` and hold these keys. tests/fixtures/ has one of each format.
 """
 
-import pickle
 import warnings
 from dataclasses import asdict, fields, replace
 from typing import TYPE_CHECKING, Any
 
-import cloudpickle
 import numpy as np
 import pandas as pd
 
@@ -28,6 +26,7 @@ from bench.plugins.source import AdapterSource, FileSource, ModuleSource, Object
 from bench.plugins.spec import Spec
 from bench.use.fitting import undisturbed
 from bench.use.setup import Setup
+from bench.use.state import dumped_state, loaded_state
 
 if TYPE_CHECKING:
     from bench.use.model import Model
@@ -74,30 +73,6 @@ def reopened(plain: dict[str, Any]) -> "Model":
     filtered = plain["filtered"] and _ratings(plain["filtered"])
     setup = Setup(spec, _ratings(plain["ratings"]), ReadOptions(**plain["reading"]), filtered, plain["names"])
     return Model(setup, plain["seed"], plain["quiet"]).ready(state)
-
-
-def dumped_state(state: Any) -> bytes | None:
-    """None where a plug-in holds something that cannot be pickled."""
-    try:
-        return cloudpickle.dumps(state)
-    except MemoryError:
-        raise
-    except Exception:
-        return None
-
-
-def loaded_state(state: bytes | None, spec: Spec) -> Any:
-    """None where it does not open here. A plug-in's classes are found by name, so its code is loaded first."""
-    if state is None:
-        return None
-    with undisturbed():
-        spec.declared_parameters()
-        try:
-            return pickle.loads(state)
-        except MemoryError:
-            raise
-        except Exception:
-            return None
 
 
 def _code_stamp() -> str:
@@ -190,24 +165,11 @@ def _ids(labels: list[Any]) -> np.ndarray:
     return np.array(labels, np.int64 if all(isinstance(label, int) for label in labels) else object)
 
 
-def _plain_frame(frame: pd.DataFrame | None) -> dict[str, dict[str, Any]] | None:
-    if frame is None:
-        return None
-    return {
-        str(name): {
-            "type": str(column.dtype),
-            "cells": column.astype(object).where(column.notna(), None).tolist(),
-            "categories": column.cat.categories.tolist() if column.dtype == "category" else None,
-        }
-        for name, column in frame.items()
-    }
+def _plain_frame(frame: pd.DataFrame | None) -> dict[str, tuple[str, list[Any]]] | None:
+    return None if frame is None else {str(name): (str(cells.dtype), cells.tolist()) for name, cells in frame.items()}
 
 
-def _frame(plain: dict[str, dict[str, Any]] | None) -> pd.DataFrame | None:
+def _frame(plain: dict[str, tuple[str, list[Any]]] | None) -> pd.DataFrame | None:
     if plain is None:
         return None
-    columns = {}
-    for name, column in plain.items():
-        kind = column["type"] if column["categories"] is None else pd.CategoricalDtype(column["categories"])
-        columns[name] = pd.Series([np.nan if cell is None else cell for cell in column["cells"]], dtype=kind)
-    return pd.DataFrame(columns)
+    return pd.DataFrame({name: pd.Series(cells, dtype=kind) for name, (kind, cells) in plain.items()})

@@ -9,7 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
 import msgspec
 import numpy as np
 
@@ -27,8 +26,8 @@ from bench.plugins.explain import explain
 from bench.plugins.spec import Spec
 from bench.toolkit.threads import thread_limit
 from bench.use.fitting import Fitter, Made
-from bench.use.pickling import dumped_state, loaded_state
 from bench.use.setup import identity_of
+from bench.use.state import dumped_state, dumps, loaded_state
 
 _LEAST_BYTES_APART = 2**20  # a larger array is written straight from its memory
 _NO_TIME_LIMIT = 1e9
@@ -57,20 +56,22 @@ class FitStore(Fitter):
         place = None if spec.source.is_built_in else str(Path.cwd())
         path = self._path(replace(spec, label="", swept=()), identity_of(ratings), seed, place)
         kept = self._get(path)
-        if spec.source.is_built_in:
-            model = super().fit(spec, ratings, seed) if kept is _ABSENT else kept
-            reads = Reads()
-        else:
-            state, reads = self._watched_fit(spec, ratings, seed) if kept is _ABSENT else (kept, Reads())
-            model = loaded_state(state, spec)
-        if kept is _ABSENT:
-            self._put(path, model if spec.source.is_built_in else state, reads)
-        elif model is not None:
+        is_reused = kept is not _ABSENT
+        if not is_reused:
+            if spec.source.is_built_in:
+                kept, reads = super().fit(spec, ratings, seed), Reads()
+            else:
+                kept, reads = self._watched_fit(spec, ratings, seed)
+            self._put(path, kept, reads)
+        model = kept if spec.source.is_built_in else loaded_state(kept, spec)
+        if model is None:
+            return super().fit(spec, ratings, seed)
+        if is_reused:
             _say(f"Reused the fit of {spec.label}; --fresh fits again.")
-        return super().fit(spec, ratings, seed) if model is None else model
+        return model
 
     def _watched_fit(self, spec: Spec, ratings: Ratings, seed: int) -> tuple[bytes | None, Reads]:
-        """Only a process of its own can tell what a plug-in reads."""
+        """Only a process of its own can tell what a plug-in reads. The state is None if it cannot come back."""
         with start_isolator(thread_limit()) as isolator:
             arguments = spec, ratings, seed, isolator.surroundings
             try:
@@ -108,7 +109,7 @@ class FitStore(Fitter):
             arrays[str(len(arrays))] = np.frombuffer(buffer.raw(), np.uint8)
             return False
 
-        body = np.frombuffer(cloudpickle.dumps(value, buffer_callback=stays_inside), np.uint8)
+        body = np.frombuffer(dumps(value, buffer_callback=stays_inside), np.uint8)
         try:
             save_arrays(path, msgspec.to_builtins(reads), pickle=body, **arrays)
         except OSError as error:

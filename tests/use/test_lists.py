@@ -25,15 +25,13 @@ def listed(*arguments):
 
 @pytest.fixture
 def films():
-    frame = make_ratings(scale=(1, 5)).to_frame().round()
-    frame.to_csv("films.csv", index=False)
-    return frame
+    return make_ratings(scale=(1, 5)).to_frame().round()
 
 
 @pytest.mark.parametrize("filters", [{"min_rating": 4}, {"min_rating": 4, "core": 4}, {"core": 22}])
 @pytest.mark.parametrize("implicit", [True, None])
 def test_a_row_that_a_filter_set_aside_is_still_not_new(films, filters, implicit):
-    model = bench.fit(KNN, "films.csv", implicit=implicit, **filters)
+    model = bench.fit(KNN, films, implicit=implicit, **filters)
     lists = model.recommend(films["user"].unique(), top=5)
     assert lists["user"].nunique() > 70 and lists.merge(films).empty
     assert model.recommend_for(films.head(1).assign(rating=5), top=99).merge(films, on=["user", "item"]).empty
