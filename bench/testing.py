@@ -86,6 +86,8 @@ def benchmarks(*algorithms: Any, data: tuple[str, ...] = SIZES, top: int | None 
         if spec.error:
             pytest.fail(spec.error)
         split = benchmark_split(size)
+        if spec.traits.needs_order and split.train.times is None:
+            pytest.skip("it needs timestamps")
         predicts = spec.traits.predicts and not split.train.implicit
         if stage == "fit":
             benchmark(_fitted, spec, split, seed=0)

@@ -52,6 +52,16 @@ def built_ins():
     return {name: class_of(entry.source.load()[name]) for name, entry in Catalog().built_in.items()}
 
 
+def make_walks(users=150, items=30, length=8, basket=1, seed=0):
+    """Synthetic events: each user mostly moves on to the next item of a ring. `basket` of them share each time."""
+    rng = np.random.default_rng(seed)
+    moves = np.where(rng.random((users, length)) < 0.8, 1, rng.integers(items, size=(users, length)))
+    walks = (rng.integers(items, size=(users, 1)) + moves.cumsum(axis=1)) % items
+    u, steps = np.indices(walks.shape).reshape(2, -1)
+    columns = u, walks.ravel(), np.ones(len(u)), np.arange(users), np.arange(items)
+    return Ratings(*columns, (1, 1), (steps // basket).astype(float), implicit=True)
+
+
 def from_rows(*rows, **options):
     return bench.load(pd.DataFrame(rows, columns=["user", "item", "rating"]), quiet=True, **options)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from bench.core.machine import hardware
-from bench.core.storage import PACKAGE, digest, shipped
+from bench.core.storage import PACKAGE, digest
 from bench.isolation.reads import Reads
 from bench.jobs.inputs import Inputs
 from bench.jobs.job import Job, Outcome
@@ -36,11 +36,11 @@ class Executor(Protocol):
 
 def own_source() -> str:
     """A digest of bench's code, which is the same for a checkout and for its wheel."""
-    from bench.algorithms import BUILT_IN
+    from bench.algorithms import BUILT_IN, files_of
 
-    harness = [path for path in sorted(PACKAGE.rglob("*.py")) if path.parent.name not in ("algorithms", "studies")]
-    folder = shipped("algorithms")
-    built_in = [folder / f"{stem}.py" for stem in BUILT_IN]
+    paths = sorted(PACKAGE.rglob("*.py"))
+    harness = [path for path in paths if path.relative_to(PACKAGE).parts[0] not in ("algorithms", "studies")]
+    built_in = [path for module in BUILT_IN for path in files_of(module)]
     return digest([path.read_text("utf-8") for path in (*harness, *built_in)])
 
 

@@ -31,6 +31,7 @@ def blend_of(members: list[Spec], for_lists: bool) -> Spec:
         predicts=all(one.predicts for one in each),
         ranker=any(one.ranker for one in each),
         compares_items=any(one.compares_items for one in each),
+        needs_order=any(one.needs_order for one in each),
         folds_in=all(one.folds_in for one in each),
         family=_family({one.family for one in each}),
     )

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from bench.algorithms import BUILT_IN
+from bench.algorithms import BUILT_IN, files_of
 from bench.core.algorithm import Traits
 from bench.core.errors import BenchError
 from bench.core.parameters import Parameter, parameters_of
@@ -112,10 +112,16 @@ class Catalog:
 
 def source_of_file(path: Path) -> Source:
     """A built-in's own file is that built-in, in a checkout and in a wheel alike."""
-    original = shipped("algorithms") / path.name
-    if path.stem in BUILT_IN and path.read_bytes() == original.read_bytes():
-        return ModuleSource(f"bench.algorithms.{path.stem}")
+    for module in BUILT_IN:
+        originals = files_of(module)
+        copies = [path.with_name(original.name) for original in originals]
+        if path == copies[0] and all(map(Path.is_file, copies)) and all(map(_are_equal, originals, copies)):
+            return ModuleSource(f"bench.algorithms.{module}")
     return FileSource.of(path)
+
+
+def _are_equal(first: Path, second: Path) -> bool:
+    return first.read_bytes() == second.read_bytes()
 
 
 def _plug_in_sources() -> list[Source]:

@@ -1,6 +1,7 @@
-"""A product of sparse matrices of which only each row's largest entries are kept."""
+"""Square sparse matrices, such as products, of which only each row's largest entries are kept."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ _BIN_SHIFT = 19
 _BINS = 2 ** (31 - _BIN_SHIFT)
 
 
-class _Scratch(NamedTuple):
+class Scratch(NamedTuple):
     sums: np.ndarray
     bits: np.ndarray  # the same memory
     met: np.ndarray  # the columns that have a sum
@@ -25,13 +26,22 @@ class _Scratch(NamedTuple):
 
 def pruned_product(left: Rows, right: Rows, k: int) -> Rows:
     """The k largest entries off the diagonal in each row of the square left @ right. All values must be positive."""
-    size = len(left.counts)
     work = np.diff(offsets(right.counts[left.columns])[left.starts])
+    return pruned_rows(_fill, (left, right, work), work, k)
+
+
+def pruned_rows(fill: Callable[..., None], problem: Any, work: np.ndarray, k: int) -> Rows:
+    """The k largest entries in each row of a square matrix, whose rows are sums of at most `work` positive terms.
+
+    The kernel `fill(problem, out, counts, first, last, scratch)` adds up each of its rows in `scratch.sums`, lists the
+    columns in `scratch.met`, and sets the row's count to what `keep_largest` returns.
+    """
+    size = len(work)
     room = offsets(np.minimum(work, min(k, size)))
     out = Rows(room, np.empty(room[-1], np.uint32), np.empty(room[-1], np.float32))
     counts = np.zeros(size, np.int64)
 
-    def fill(span: tuple[int, int]) -> None:
+    def fill_span(span: tuple[int, int]) -> None:
         sums = np.zeros(size, np.float32)
         scratch = (
             sums,
@@ -40,17 +50,18 @@ def pruned_product(left: Rows, right: Rows, k: int) -> Rows:
             np.zeros(_BINS, np.int32),
             np.empty(size, np.uint64),
         )
-        _fill(left, right, work, out, counts, *span, _Scratch(*scratch))
+        fill(problem, out, counts, *span, Scratch(*scratch))
 
-    each(fill, spans(work + 100, grain=1e6))
+    each(fill_span, spans(work + 100, grain=1e6))
     _close_gaps(out, counts)
     return Rows(offsets(counts), out.columns[: counts.sum()], out.values[: counts.sum()])
 
 
 @kernel
 def _fill(
-    left: Rows, right: Rows, work: np.ndarray, out: Rows, counts: np.ndarray, first: int, last: int, scratch: _Scratch
+    problem: tuple[Rows, Rows, np.ndarray], out: Rows, counts: np.ndarray, first: int, last: int, scratch: Scratch
 ) -> None:
+    left, right, work = problem
     sums, met = scratch.sums, scratch.met
     for row in range(first, last):
         count = 0
@@ -64,7 +75,7 @@ def _fill(
             sums[row] = 1  # so that it is never met
             count = _add_and_note(left, row, right, sums, met)
             sums[row] = 0
-        counts[row] = _keep_largest(count, out, row, scratch)
+        counts[row] = keep_largest(count, out, row, scratch)
 
 
 @kernel(inline=True)
@@ -81,7 +92,7 @@ def _add_and_note(left: Rows, row: int, right: Rows, sums: np.ndarray, met: np.n
 
 
 @kernel(inline=True)
-def _keep_largest(count: int, out: Rows, row: int, scratch: _Scratch) -> int:
+def keep_largest(count: int, out: Rows, row: int, scratch: Scratch) -> int:
     """Move them from the sums, which are left at zero. Returns how many there are."""
     sums, bits, met, histogram, doubtful = scratch
     at, k = out.starts[row], min(count, out.starts[row + 1] - out.starts[row])
@@ -109,7 +120,7 @@ def _keep_largest(count: int, out: Rows, row: int, scratch: _Scratch) -> int:
 
 
 @kernel(inline=True)
-def _bin_of_kth(count: int, k: int, scratch: _Scratch) -> int:
+def _bin_of_kth(count: int, k: int, scratch: Scratch) -> int:
     bits, met, histogram = scratch.bits, scratch.met, scratch.histogram
     lowest, highest = np.uint32(_BINS), np.uint32(0)
     for n in range(count):

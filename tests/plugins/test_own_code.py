@@ -5,13 +5,15 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support import ROOT, notes, plugin, rows, run, start, write
 
-from bench.algorithms import BUILT_IN
+from bench.algorithms import BUILT_IN, files_of
 from bench.plugins.source import ModuleSource
 
 
@@ -124,6 +126,7 @@ def test_numbas_own_cache_works_in_a_plug_in(ratings):
 
 
 def test_each_built_ins_file_runs_as_a_plug_in_once_copied_and_renamed(ratings):
+    ratings = replace(ratings, times=np.random.default_rng(0).permutation(len(ratings)).astype(float))
     copies, originals = [], []
     for stem in BUILT_IN:
         module = import_module(f"bench.algorithms.{stem}")
@@ -131,7 +134,11 @@ def test_each_built_ins_file_runs_as_a_plug_in_once_copied_and_renamed(ratings):
         for name, algorithm in ModuleSource(module.__name__).load().items():
             text = re.sub(rf"\b{algorithm.__name__}\b", f"My{algorithm.__name__}", text)
             originals.append(name)
-        copies.append(write(f"my_{stem}.py", text))
+        copy = Path(f"my_{stem.replace('.', '/')}.py")
+        for part in files_of(stem)[1:]:
+            if not copy.with_name(part.name).exists():
+                write(copy.with_name(part.name), part.read_text())
+        copies.append(write(copy, text))
     table = rows(run(copies, originals, data=ratings, top=3, seeds=1))
     assert set(table["status"]) == {"ok"}
     assert table.loc[[f"my-{name}" for name in originals], "ndcg"].tolist() == table.loc[originals, "ndcg"].tolist()

@@ -1,0 +1,1 @@
+"""Rankers that learn what follows what: `knn.py` and `mf.py`, and their parts."""
