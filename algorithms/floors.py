@@ -11,7 +11,7 @@ from bench import Algorithm, BenchError, NonNegative, Range, Ratings, Role
 from bench.toolkit.biases import Biases
 from bench.toolkit.reasons import themselves_where_had
 from bench.toolkit.recency import HalfLife, half_lives, histories, own_ages, unit_of
-from bench.toolkit.trending import Trending, chosen_half_life
+from bench.toolkit.trending import RecentLikes, chosen_half_life
 from bench.toolkit.trial import Ladder, Trial, climb
 
 
@@ -56,7 +56,7 @@ class Popularity(GlobalMean):
 
 
 @dataclass
-class TrendingItems(Algorithm):
+class Trending(Algorithm):
     """Ranks items by their recent likes.
 
     Each of an item's users counts 0.5^(age / half_life). That is in days where the data has dates, and is chosen on
@@ -65,7 +65,6 @@ class TrendingItems(Algorithm):
 
     half_life: HalfLife | None = None
 
-    name = "trending"
     role = "ranking floor"
     family = "floor"
     needs_order = True
@@ -76,7 +75,7 @@ class TrendingItems(Algorithm):
         half_life = self.half_life or chosen_half_life(train)
         if not self.half_life:
             self.record(half_life=half_life)
-        self.scores = Trending(train).scores(half_life)
+        self.scores = RecentLikes(train).scores(half_life)
 
     def score_items(self, users: np.ndarray, n_items: int) -> np.ndarray:
         return np.broadcast_to(self.scores, (len(users), n_items))
@@ -110,7 +109,7 @@ class History(Algorithm):
         if not (self.half_life and self.trend_half_life):
             self.record(half_life=half_life, trend_half_life=trend_half_life)
         self.terms = train.least_hit, half_life, unit_of(train)
-        self.own, self.trending = histories(train, *self.terms), Trending(train).scores(trend_half_life)
+        self.own, self.trending = histories(train, *self.terms), RecentLikes(train).scores(trend_half_life)
 
     def score_items(self, users: np.ndarray, n_items: int) -> np.ndarray:
         return _own_first(self.own[users], self.trending)
@@ -136,7 +135,7 @@ def _best_history(train: Ratings, trend_half_life: HalfLife) -> HalfLife:
     if not train.question.has_repeats or train.times is None:
         return "never"
     trial, unit = Trial(train, seed=0), unit_of(train)
-    trending = Trending(trial.rest).scores(trend_half_life)
+    trending = RecentLikes(trial.rest).scores(trend_half_life)
 
     def score(half_life: HalfLife) -> float:
         own = histories(trial.rest, train.least_hit, half_life, unit)

@@ -45,7 +45,6 @@ def ratings() -> None:
         "jester": {"data": "jester"},
         "ml-latest-small": {"data": without_times("ml-latest-small"), **_AT_RANDOM},
         "amazon-music": {"data": without_times("amazon-music"), **_AT_RANDOM},
-        "flixster-split": published_split("flixster-split"),
     }
     scores([*algorithms, "bayes-mf+interpolated-knn"], "rmse", problems)
 

@@ -62,6 +62,10 @@ class Findings:
     def statement(self, claim: str, published: str, found: Estimate, holds: bool) -> None:
         self._add(claim, published, found, "holds" if holds else "does not hold")
 
+    def lesson(self, claim: str, published: str, found: Estimate, holds: bool) -> None:
+        """A conclusion about the method, which any ratings can test. Its published figure is only for the article's."""
+        self.claims.append((claim, published if self.comparable else "", *found, "holds" if holds else "does not hold"))
+
     def _add(self, claim: str, published: str, found: Estimate, verdict: str) -> None:
         self.claims.append((claim, published, *found, verdict if self.comparable else "not comparable"))
 

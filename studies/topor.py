@@ -90,7 +90,7 @@ def follow_recipe(sample: Ratings) -> Recipe:
     (users, items), rank, matrix = (sample.n_users, sample.n_items), model.kept, model.filled(sample)
     imputed = matrix @ np.eye(items) if items <= users else (matrix.H @ np.eye(users)).T
     singular = np.linalg.svd(imputed, compute_uv=False)
-    energy = np.cumsum(singular**2) / (singular @ singular)
+    energy, centred_energy = _cumulative_energy(imputed), _cumulative_energy(imputed - sample.mean)
     raw = model.score_items(np.arange(users), items).astype(float)
     predicted, stored = raw.clip(*sample.scale), rank * (users + rank + items)
     sparse_bytes = len(sample) * (8 + np.min_scalar_type(items).itemsize) + 4 * (users + 1)
@@ -102,6 +102,9 @@ def follow_recipe(sample: Ratings) -> Recipe:
         "Missing cells": users * items - len(sample),
         "Matrix rank": (singular > 1e-7 * singular[0]).sum(),
         **{f"Energy at {n}": energy[:n][-1] for n in (6, 12, 20)},
+        "Energy at 1": energy[0],
+        "Energy at 1, centred": centred_energy[0],
+        "Rank at 90% energy, centred": 1 + (centred_energy < 0.9).sum(),
         "Numbers in the factors": stored,
         "Storage saved against the full matrix": 1 - stored / (users * items),
         "Factors over sparse ratings": 8 * stored / sparse_bytes,
@@ -112,6 +115,12 @@ def follow_recipe(sample: Ratings) -> Recipe:
         figures |= {f"{name}: {s.lower()}": v for s, v in zip(STATISTICS, six_numbers(values), strict=True)}
     shown = sample.values, sample.by_user.toarray().ravel(), imputed.ravel(), predicted.ravel()
     return Recipe(figures, singular, dict(zip(("Observed", "Zero-filled", "Imputed", "Predicted"), shown, strict=True)))
+
+
+def _cumulative_energy(matrix: np.ndarray) -> np.ndarray:
+    narrow = matrix if matrix.shape[0] >= matrix.shape[1] else matrix.T
+    squares = np.linalg.eigvalsh(narrow.T @ narrow)[::-1].clip(0)
+    return np.cumsum(squares) / (squares.sum() or 1)
 
 
 def rank_curves(split: Split) -> list[tuple[str, int, float, float]]:
@@ -139,21 +148,23 @@ def study(ratings: Ratings, samples: int, seed: int) -> Findings:
     rows, curves, progress = [], [], Progress()
     for number in range(samples):
         sample = _with_all_items(sample_users(ratings, users, seed + number), ratings)
-        split, recipe = next(Protocol(seed=seed + number).splits(sample)), follow_recipe(sample)
+        if number == 0 or users < ratings.n_users:  # otherwise every sample is the whole
+            recipe = follow_recipe(sample)
+        split, row = next(Protocol(seed=seed + number).splits(sample)), dict(recipe.figures)
         for name, model in _MODELS.items():
             scores = rating_errors(held_out(model, split, seed + number), split.train, split.test)
-            recipe.figures |= {f"{name} {metric.upper()}, held out": value for metric, value in scores.items()}
+            row |= {f"{name} {metric.upper()}, held out": value for metric, value in scores.items()}
         curves += rank_curves(split) if number < _CURVE_SAMPLES else []
-        rows.append(recipe.figures)
+        rows.append(row)
         progress.say(f"sample {number + 1} of {samples}")
     figures = pd.DataFrame(rows)
     found = Findings(
         Page(f"Topor's SVD against collaborative filtering, on {ratings.origin.name}"),
         has_shape(ratings, 24_938, 616_912),
     )
-    _judge(found, figures)
     curve_table = pd.DataFrame(curves, columns=["fill", "rank", "training_rmse", "held_out_rmse"])
     found.tables["rank_curves.csv"] = curve_table.groupby(["fill", "rank"], sort=False, as_index=False).mean()
+    _judge(found, figures)
     _write_page(
         found, figures, recipe, f"{ratings!r}. Each figure is the mean over {samples} samples of {users:,} users"
     )
@@ -165,12 +176,10 @@ def _judge(found: Findings, figures: pd.DataFrame) -> None:
     for name in _FILTERS:
         gap = spread_of(rmse[_HIS] - rmse[name])
         claimed = float(_PUBLISHED["SVD RMSE on its training ratings"]) - float(_PUBLISHED[f"{name} RMSE, held out"])
-        found.statement(f"His SVD beats {name} (RMSE difference, both held out)", f"{claimed:.3f}", gap, gap[2] < 0)
+        found.lesson(f"His SVD beats {name} (RMSE difference, both held out)", f"{claimed:.3f}", gap, gap[2] < 0)
     size = spread_of(figures["Factors over sparse ratings"])
-    found.statement(
-        "The factors take less room than the ratings (bytes, over sparse rows')", "0.436", size, size[2] < 1
-    )
-    for claim, published in _PUBLISHED.items():
+    found.lesson("The factors take less room than the ratings (bytes, over sparse rows')", "0.436", size, size[2] < 1)
+    for claim, published in _PUBLISHED.items() if found.comparable else ():
         found.figure(claim, published, spread_of(figures[claim]))
     best_filter = rmse[list(_FILTERS)].mean().idxmin()
     rows = [
@@ -194,6 +203,21 @@ def _judge(found: Findings, figures: pd.DataFrame) -> None:
         f"At their best the families have {mean['bayes-mf']:.3f} (bayes-mf) and {mean['interpolated-knn']:.3f} "
         f"(interpolated-knn), and SVD is ahead in {(rmse['bayes-mf'] < rmse['interpolated-knn']).sum()} samples."
     )
+    if not found.comparable:
+        found.conclusion += f" {_energy_lesson(figures.mean())}"
+
+
+def _energy_lesson(means: pd.Series) -> str:
+    first, rank = means["Energy at 1"], means["Rank at 90% energy"]
+    words = f"The first singular value holds {first:.1%} of the energy, and his rule keeps {rank:.0f}."
+    if first < 0.9:
+        return words
+    return (
+        f"{words} That is because the ratings are not centred: the first vector is little more than their mean, "
+        f"so the model has no room for taste. With the mean taken out, it holds {means['Energy at 1, centred']:.1%}, "
+        f"and 90% takes {means['Rank at 90% energy, centred']:.0f}. "
+        "Choose a rank on validation data, as baseline-svd does."
+    )
 
 
 def _write_page(found: Findings, figures: pd.DataFrame, recipe: Recipe, method: str) -> None:
@@ -202,7 +226,7 @@ def _write_page(found: Findings, figures: pd.DataFrame, recipe: Recipe, method: 
     page.say(
         f'After James Topor, "Matrix Factorization via Singular Value Decomposition" (2017). {method}, and its range '
         "is two standard deviations either side. The filters run as their fast twins."
-        + ("" if found.comparable else " These are not the article's ratings, so its claims are not comparable.")
+        + ("" if found.comparable else " These are not the article's ratings, so only its conclusions are tested.")
     )
     page.heading("The fair test")
     page.say("Every row is scored on the same hidden ratings: users split 80/20, given 15.")
@@ -245,7 +269,6 @@ def _write_page(found: Findings, figures: pd.DataFrame, recipe: Recipe, method: 
     )
     page.plot("box-plots", plots.box_plots(recipe.values), "Box plots of the same four sets of values")
     page.heading("Claims")
-    page.say(
-        "The article's figures come from one sample, so about one in twenty will fall outside its range by chance."
-    )
+    if found.comparable:
+        page.say("The article's figures come from one sample, so one in twenty will fall outside its range by chance.")
     found.show(found.claims_table())

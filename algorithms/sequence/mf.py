@@ -1,17 +1,19 @@
 """A factor model for the next item."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from bench import Count, Range, Ratings
+from bench import Count, LatentFactors, Range, Ratings
 from bench.toolkit.factors import cosines
 from bench.toolkit.ranking import ProfileRanker, Scorer, Trial
+from bench.toolkit.reasons import strongest_voters
 
 from .histories import Histories, beyond_the_next, check_order
-from .network import Network, profiles_of
+from .network import Network, blocks_of, profiles_of
 from .training import Design, Training
 
 _PLAIN: dict[str, Any] = {"rank": 64, "hidden": 0, "dropout": 0.5}
@@ -73,6 +75,16 @@ class SequenceMF(ProfileRanker):
 
     def item_similarities(self, items: np.ndarray, n_items: int) -> np.ndarray:
         return cosines(self.network.vectors, items)
+
+    def own_reasons(self, profiles: csr_array, items: np.ndarray) -> np.ndarray:
+        """The network is not linear, so this is the item that is most alike, allowing for its weight in the history."""
+        first, *others = blocks_of(profiles)
+        return strongest_voters(sum(others, first), items, partial(cosines, self.network.vectors))
+
+    def latent_factors(self) -> LatentFactors:
+        """Their product, plus the item's bias, is what the softmax is taken of."""
+        rank = self.network.rank
+        return LatentFactors(self.network.user_vectors(self.profiles)[:, :rank], self.network.vectors[:, :rank])
 
     def memory(self, train: Ratings) -> float:
         return 80 * train.n_events + 20 * train.n_items * (self.rank or _DEEP["rank"])

@@ -24,6 +24,12 @@ def profiles_of(histories: Histories) -> csr_array:
     return hstack(blocks, format="csr")
 
 
+def blocks_of(profiles: csr_array) -> list[csr_array]:
+    """Users x items, for each of the means."""
+    n_items = profiles.shape[1] // len(DECAYS)
+    return [profiles[:, n * n_items : (n + 1) * n_items] for n in range(len(DECAYS))]
+
+
 class Pass(NamedTuple):
     """What a forward pass leaves for the backward one. Each has a row for each history."""
 
@@ -81,15 +87,16 @@ class Network:
 
     def __call__(self, profiles: csr_array) -> np.ndarray:
         """Each item's chance of being the next."""
-        n_items = len(self.units)
-        blocks = (profiles[:, n * n_items : (n + 1) * n_items] for n in range(len(DECAYS)))
-        means = np.hstack([times_dense(rows_of(block), self.units) for block in blocks])
-        odds = self.layers.forward(means, self.rank).users @ self.vectors.T
+        odds = self.user_vectors(profiles) @ self.vectors.T
         odds += self.biases
         odds -= odds.max(axis=1, keepdims=True)
         np.exp(odds, out=odds)
         odds /= odds.sum(axis=1, keepdims=True)
         return odds
+
+    def user_vectors(self, profiles: csr_array) -> np.ndarray:
+        means = np.hstack([times_dense(rows_of(block), self.units) for block in blocks_of(profiles)])
+        return self.layers.forward(means, self.rank).users
 
 
 def _normalising_scales(vectors: np.ndarray, rank: int) -> np.ndarray:

@@ -19,7 +19,7 @@ from bench.report.verdict import verdict
 from bench.results.accuracy import differences_table
 from bench.results.board import boards_of
 from bench.results.chosen import chosen_table
-from bench.results.families import families_table
+from bench.results.families import families_table, family_slices_table
 from bench.results.files import as_document, predictions_table, read_record, write_record
 from bench.results.folder import RunFolder
 from bench.results.ranks import ranks_table
@@ -61,6 +61,11 @@ class Results:
     def families(self) -> pd.DataFrame:
         """The best SVD-family row against the best neighbourhood row, on each data set."""
         return families_table([shown.board for shown in self.leaderboards])
+
+    @property
+    def family_slices(self) -> pd.DataFrame:
+        """The same two rows in each of the `slices`."""
+        return family_slices_table([shown.board for shown in self.leaderboards])
 
     @property
     def ranks(self) -> pd.DataFrame:
@@ -145,6 +150,7 @@ class Results:
             write_csv(self.differences, stage / "differences.csv")
             write_csv(self.slices, stage / "slices.csv")
             write_csv(self.families, stage / "families.csv")
+            write_csv(self.family_slices, stage / "family_slices.csv")
             write_csv(self.ranks, stage / "ranks.csv")
             write_csv(self.chosen, stage / "chosen.csv")
             if plan := self._plan():

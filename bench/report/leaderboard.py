@@ -27,7 +27,7 @@ def title(board: Board) -> str:
 
 def sweep_in_words(given: int | None, train_share: float | None) -> str:
     words = "" if given is None else f", given {given}" if given > 0 else f", given all but {-given}"
-    return words if train_share is None else f"{words}, {100 * train_share:g}% of the training rows"
+    return words if train_share in (None, 1) else f"{words}, {100 * train_share:g}% of the training rows"
 
 
 def heading(board: Board, metric: Metric) -> str:

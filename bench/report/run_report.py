@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from bench.report import formats, plain_words, plots
-from bench.report.families import families_figure, families_shown
+from bench.report.conditions import add_families
 from bench.report.leaderboard import Leaderboard, heading, title
 from bench.report.page import Page
 from bench.report.paper import PaperTable
@@ -15,7 +15,6 @@ from bench.report.ranks import add_ranks
 from bench.report.sections import add_leaderboard
 from bench.report.verdict import claims
 from bench.results.board import Board
-from bench.results.families import families_table
 from bench.results.findings import finding_of
 from bench.results.record import Manifest
 
@@ -31,9 +30,7 @@ def write_report(leaderboards: list[Leaderboard], paper: PaperTable, folder: Pat
     boards = [shown.board for shown in leaderboards]
     manifest = boards[0].record.manifest
     page = Page(_title(manifest, boards))
-    if len(families := families_table(boards)) > 1:
-        page.plot("families", families_figure(families), "SVD's lead over neighbours on each data set")
-        page.table(families_shown(families))
+    add_families(page, boards)
     for shown in leaderboards:
         _opening(page, shown, has_heading=len(leaderboards) > 1)
     add_ranks(page, boards)

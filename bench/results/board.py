@@ -50,6 +50,7 @@ class Board:
         self.finished = [label for label in self.jobs if self.status(label) == "ok"]
         self.timed = [label for label in self.finished if not self.jobs[label][0].outside]
         self._job_sums: dict[tuple[int, str], UserSums] = {}
+        self._row_sums: dict[tuple[str, str], RowSums] = {}
         self._user_sums: dict[tuple[str, str], UserSums] = {}
 
     def judged_by(self, metric: Metric) -> "Board":
@@ -171,6 +172,11 @@ class Board:
 
     def row_sums(self, label: str, metric: Metric) -> RowSums:
         """Averaged over the seeds."""
+        if (label, metric.name) not in self._row_sums:
+            self._row_sums[label, metric.name] = self._summed_by_row(label, metric)
+        return self._row_sums[label, metric.name]
+
+    def _summed_by_row(self, label: str, metric: Metric) -> RowSums:
         by_split: dict[int, list[UserSums]] = {split: [] for split in self.splits}
         for number, job in zip(self.job_numbers[label], self.jobs[label], strict=True):
             by_split[job.split].append(sums_by_row(metric, self.record.truth(job.split), self.record.answers[number]))

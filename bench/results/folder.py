@@ -22,7 +22,7 @@ REPORT_FILES = (*PAGE_FILES, "tables.tex", "paper.tex", "paper.md")
 RUN_FILES = (
     *REPORT_FILES,
     *("accuracy.csv", "timing.csv", "differences.csv", "slices.csv", "families.csv"),
-    *("ranks.csv", "chosen.csv", "experiment.toml", MANIFEST),
+    *("family_slices.csv", "ranks.csv", "chosen.csv", "experiment.toml", MANIFEST),
     "logs/[0-9][0-9][0-9]*.txt",
     *(f"{folder}/[0-9][0-9][0-9]*.parquet" for folder in ("predictions", "rankings", "splits")),
 )

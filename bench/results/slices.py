@@ -1,13 +1,14 @@
 """The main score on parts of the hidden ratings: by how active their users are, and how popular their items."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bench.metrics.metric import Answer, Truth, UserSums
-from bench.metrics.statistics import LEVEL, intervals, paired, widened
+from bench.metrics.statistics import LEVEL, Difference, intervals, paired, widened
 from bench.results.board import Board
 from bench.results.items import RowSums
 
@@ -15,31 +16,65 @@ Masks = dict[int, np.ndarray]  # for each split, over its hidden ratings
 _COLUMNS = "slice definition algorithm metric score low high n users beats_overall_best".split()
 
 
+class Slice(NamedTuple):
+    name: str
+    definition: str
+    masks: Masks
+
+    @property
+    def size(self) -> int:
+        return sum(int(mask.sum()) for mask in self.masks.values())
+
+
+def slices_of(board: Board) -> list[Slice]:
+    """Those that hold anything."""
+    return [one for one in _slices(board) if one.size]
+
+
 def slices_table(board: Board) -> pd.DataFrame:
-    """A row for each slice that holds anything, and each algorithm."""
-    slices = [
-        (name, words, masks) for name, words, masks in _slices(board) if any(mask.any() for mask in masks.values())
-    ]
-    by_row = {label: board.row_sums(label, board.metric) for label in board.ranked} if board.samples_items else {}
-    rows = []
-    for name, definition, masks in slices if board.ranked else ():
-        count = sum(int(mask.sum()) for mask in masks.values())
-        for cells in _scores(board, masks, by_row, level=LEVEL / len(slices) / max(1, len(board.ranked) - 1)):
-            rows.append({"slice": name, "definition": definition, "n": count, **cells})
+    """A row for each slice and each algorithm."""
+    slices, rows = slices_of(board), []
+    for one in slices if board.ranked else ():
+        level = LEVEL / len(slices) / max(1, len(board.ranked) - 1)
+        for cells in _scores(SliceScores(board, one.masks, board.ranked), level):
+            rows.append({"slice": one.name, "definition": one.definition, "n": one.size, **cells})
     table = pd.DataFrame(rows, columns=_COLUMNS).assign(metric=board.metric.name)
     return board.labelled(table.astype({"beats_overall_best": bool}))
+
+
+class SliceScores:
+    """Some rows' main scores on a part of the hidden ratings."""
+
+    def __init__(self, board: Board, masks: Masks, labels: Sequence[str]):
+        self.board, self.is_within = board, np.concatenate(list(masks.values()))
+        truths = {split: _part_of(board.record.truth(split), mask) for split, mask in masks.items() if mask.any()}
+        self.sums = {label: _sums(board, label, masks, truths) for label in labels}
+        self.counts = self.sums[labels[0]].counts  # of the users whom the metric counts
+
+    def score(self, label: str) -> float:
+        return self.board.metric.pooled(self.sums[label].totals.sum(), self.counts.sum())
+
+    def gap(self, label: str, other: str) -> Difference:
+        board = self.board
+        noises = [board.seed_noises[label], board.seed_noises[other]]
+        if board.samples_items:
+            noises.append(self.row_sums(label).noise_against(self.row_sums(other), board.metric))
+        return paired(board.metric, self.sums[label].totals, self.sums[other].totals, self.counts, noises)
+
+    def row_sums(self, label: str) -> RowSums:
+        return self.board.row_sums(label, self.board.metric).subset(self.is_within)
 
 
 def best_among_known_users(board: Board) -> str | None:
     """The row with the best main score among the users who have a training row, if any were scored."""
     masks = {split: board.record.hidden[split].user_ratings > 0 for split in board.splits}
-    sums = _sums_of_rows(board, masks)
-    if not len(sums[board.ranked[0]].counts):
+    known = SliceScores(board, masks, board.ranked)
+    if not len(known.counts):
         return None
-    return min(sums, key=lambda label: board.metric.loss(sums[label].totals.sum()))
+    return min(board.ranked, key=lambda label: board.metric.loss(known.score(label)))
 
 
-def _slices(board: Board) -> Iterator[tuple[str, str, Masks]]:
+def _slices(board: Board) -> Iterator[Slice]:
     hidden = {split: board.record.hidden[split] for split in board.splits}
     of_users, measure = {split: part.user_ratings for split, part in hidden.items()}, "training"
     if np.ptp(everyone := np.concatenate(list(of_users.values()))) == 0 and everyone.any():
@@ -51,46 +86,34 @@ def _slices(board: Board) -> Iterator[tuple[str, str, Masks]]:
     yield from _three(("unseen items", "rare items", "popular items"), of_items, "training")
 
 
-def _three(names: tuple[str, str, str], sizes: Masks, measure: str) -> Iterator[tuple[str, str, Masks]]:
+def _three(names: tuple[str, str, str], sizes: Masks, measure: str) -> Iterator[Slice]:
     """Those with none, and then two halves of the other hidden ratings."""
     pooled = np.concatenate(list(sizes.values()))
     middle = int(np.median(pooled[pooled > 0])) if pooled.any() else 1
     ranges = (0, 0, "no"), (1, middle, f"1 to {middle:,}"), (middle + 1, np.inf, f"over {middle:,}")
     for name, (low, high, words) in zip(names, ranges, strict=True):
-        yield name, f"{words} {measure} rows", {split: (low <= size) & (size <= high) for split, size in sizes.items()}
+        masks = {split: (low <= size) & (size <= high) for split, size in sizes.items()}
+        yield Slice(name, f"{words} {measure} rows", masks)
 
 
-def _scores(board: Board, masks: Masks, by_row: dict[str, RowSums], level: float) -> Iterator[dict]:
-    metric = board.metric
-    sums = _sums_of_rows(board, masks)
-    overall_best = sums[board.ranked[0]]
-    if not len(counts := overall_best.counts):
+def _scores(part: SliceScores, level: float) -> Iterator[dict]:
+    board, metric = part.board, part.board.metric
+    if not len(part.counts):
         return
-    ends = intervals(np.column_stack([row.totals for row in sums.values()]), counts)
-    is_within = np.concatenate(list(masks.values()))
-    for (label, row), pair in zip(sums.items(), metric.finish(ends).T, strict=True):
-        score = metric.pooled(row.totals.sum(), counts.sum())
-        noises = [board.seed_noises[label], board.seed_noises[board.ranked[0]]]
-        if by_row:
-            own = by_row[label].subset(is_within)
-            noises.append(own.noise_against(by_row[board.ranked[0]].subset(is_within), metric))
-            pair = widened(pair, score, own.noise(metric))
+    ends = intervals(np.column_stack([row.totals for row in part.sums.values()]), part.counts)
+    for label, pair in zip(part.sums, metric.finish(ends).T, strict=True):
+        score, gap = part.score(label), part.gap(label, board.ranked[0])
+        if board.samples_items:
+            pair = widened(pair, score, part.row_sums(label).noise(metric))
         low, high = np.clip(pair, 0, metric.most)
-        gap = paired(metric, row.totals, overall_best.totals, counts, noises)
-        is_ahead = bool(metric.loss(gap.value) < 0 and gap.p < level)
         yield {
             "algorithm": label,
             "score": score,
             "low": low,
             "high": high,
-            "users": len(counts),
-            "beats_overall_best": is_ahead,
+            "users": len(part.counts),
+            "beats_overall_best": bool(metric.loss(gap.value) < 0 and gap.p < level),
         }
-
-
-def _sums_of_rows(board: Board, masks: Masks) -> dict[str, UserSums]:
-    truths = {split: _part_of(board.record.truth(split), mask) for split, mask in masks.items() if mask.any()}
-    return {label: _sums(board, label, masks, truths) for label in board.ranked}
 
 
 def _part_of(truth: Truth, mask: np.ndarray) -> tuple[Truth, np.ndarray]:

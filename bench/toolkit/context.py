@@ -12,7 +12,7 @@ from bench.toolkit.likes import likes, relative_weights
 from bench.toolkit.lists import FLAT
 from bench.toolkit.recency import HalfLife, decayed, histories, own_ages, steps_back, unit_of
 from bench.toolkit.tastes import Tastes
-from bench.toolkit.trending import Trending
+from bench.toolkit.trending import RecentLikes
 
 _LASTING = 0.1  # the part of a like that no age takes away
 _PRIOR_TRENDING, _PRIOR_LIKES = 0.5, 5
@@ -86,12 +86,12 @@ class Habits(NamedTuple):
 class Context:
     """Weighs a user's likes on their way into a ranker, and its scores on their way out."""
 
-    def __init__(self, train: Ratings, trust: Trust, tastes: Tastes | None = None, trending: Trending | None = None):
+    def __init__(self, train: Ratings, trust: Trust, tastes: Tastes | None = None, trending: RecentLikes | None = None):
         self.trust, self.tastes = trust, tastes if trust.uses_features else None
         self.least_hit, self.unit = train.least_hit, unit_of(train)
         if not trust.changes_scores:
             return
-        trending = trending or Trending(train)
+        trending = trending or RecentLikes(train)
         counts, recent = trending.scores("never"), trending.scores(trust.trend_half_life)
         lifts = ((recent + _PRIOR_TRENDING) / (counts + _PRIOR_LIKES)) ** trust.trend
         self.factors = _around_one(lifts * counts.clip(1) ** -trust.novelty, counts)

@@ -15,7 +15,7 @@ from bench.toolkit.likes import Scorer
 from bench.toolkit.lists import CELLS_FOR_SCORES
 from bench.toolkit.recency import HalfLife, half_lives
 from bench.toolkit.tastes import Tastes
-from bench.toolkit.trending import Trending, best_half_life
+from bench.toolkit.trending import RecentLikes, best_half_life
 from bench.toolkit.trial import Ladder, Trial, climb
 
 # A ranker that was fitted on a trial with this context: its scorer, and what makes its profiles under another.
@@ -82,8 +82,8 @@ class ContextSearch:
         return chosen
 
     @cached_property
-    def trending(self) -> Trending:
-        return Trending(self.rest)
+    def trending(self) -> RecentLikes:
+        return RecentLikes(self.rest)
 
     def _ladders(self) -> dict[str, Ladder]:
         """In the order of the climb: what usually matters most comes first."""

@@ -74,6 +74,12 @@ class ProfileRanker(Algorithm):
         """Optional: a row for each user, as the scorer takes them. It replaces the context's recency and weights."""
         return self.matrix_of(ratings, self.context.weights(ratings))
 
+    def own_reasons(self, profiles: csr_array, items: np.ndarray) -> np.ndarray:
+        """Optional. A linear scorer's score is the sum of its user's items' votes; any other's is taken for that."""
+        if profiles.shape[1] != self.n_items:
+            raise BenchError(f"{name_of(type(self))} cannot say why it lists an item; ranking-knn and ease can")
+        return strongest_voters(profiles, items, partial(ProfileRanker.item_similarities, self, n_items=self.n_items))
+
     def asks_for_lists(self, train: Ratings) -> bool:
         """Otherwise no context is searched for."""
         return True
@@ -128,11 +134,7 @@ class ProfileRanker(Algorithm):
         return twin
 
     def reasons_for(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        """A linear scorer's score is the sum of its user's items' votes. Any other's is taken for that."""
-        if self.profiles.shape[1] != self.n_items:
-            raise BenchError(f"{name_of(type(self))} cannot say why it lists an item; ranking-knn and ease can")
-        votes_of = partial(ProfileRanker.item_similarities, self, n_items=self.n_items)
-        reasons = strongest_voters(self.profiles[users], items, votes_of)
+        reasons = self.own_reasons(self.profiles[users], items)
         if self.habits is None or self.habits.history is None or self.context.trust.history < 0:
             return reasons
         return themselves_where_had(self.habits.history[users], items, otherwise=reasons)

@@ -8,7 +8,7 @@ from bench.toolkit.recency import HalfLife, ages, decayed, half_lives
 from bench.toolkit.trial import Trial
 
 
-class Trending:
+class RecentLikes:
     def __init__(self, ratings: Ratings):
         self.ratings, self.ages = ratings, ages(ratings)
 
@@ -19,7 +19,7 @@ class Trending:
 
 def best_half_life(trial: Trial) -> HalfLife:
     """For one list for all. A single window is noisy, so each rung's score is averaged with its neighbours'."""
-    trending = Trending(trial.rest)
+    trending = RecentLikes(trial.rest)
 
     def score(half_life: HalfLife) -> float:
         scores = trending.scores(half_life)
@@ -39,4 +39,4 @@ def shared_scores(train: Ratings) -> np.ndarray:
     """Of the newcomers' list: what is trending where the question is about the future, and else what is most liked."""
     if not train.question.is_about_the_future:
         return like_counts(train)
-    return Trending(train).scores(chosen_half_life(train))
+    return RecentLikes(train).scores(chosen_half_life(train))

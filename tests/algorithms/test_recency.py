@@ -164,7 +164,7 @@ def test_new_users_get_the_scores_of_trained_ones_with_the_same_events(name):
     roomy = replace(train, user_ids=np.arange(2 * train.n_users))
     model = pickle.loads(pickle.dumps(fitted(f"{name}:{TYPED[name]},{EVERY_PART}", roomy)))
     users, trained = np.arange(train.n_users), scores(model, train)
-    np.testing.assert_allclose(model.score_strangers(train)(users), trained, atol=1e-5)
+    np.testing.assert_allclose(model.for_new_users(train).score_items(users, train.n_items), trained, atol=1e-5)
     model.fold_in(replace(roomy, users=train.users + train.n_users))
     np.testing.assert_allclose(model.score_items(users + train.n_users, train.n_items), trained, atol=1e-5)
 

@@ -112,7 +112,7 @@ def test_new_users_and_strangers_are_scored_by_their_order(name):
     train = make_walks(300)
     model = fitted(name, train.subset(train.users >= 50))
     given, users = train.subset(train.users < 50), np.arange(50)
-    as_strangers = model.score_strangers(given)(users)
+    as_strangers = model.for_new_users(given).score_items(users, 30)
     model.fold_in(given)
     np.testing.assert_array_equal(model.score_items(users, 30), as_strangers)
     latest = given.events.items.reshape(50, -1)[:, -1]

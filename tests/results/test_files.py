@@ -64,7 +64,7 @@ EDITS = {
 @pytest.mark.parametrize("part", ["predictions", "rankings", "splits"])
 @pytest.mark.parametrize("edit", EDITS)
 def test_an_edited_table_is_refused(fixture, part, edit):
-    path = min(copy_of(fixture).glob(f"{part}/*"))
+    path = min(path for path in copy_of(fixture).glob(f"{part}/*") if "user" in pd.read_parquet(path))
     EDITS[edit](pd.read_parquet(path)).to_parquet(path)
     done = cli("report", "run", "--latex")
     assert done.status == 2 and "is damaged or was edited" in done.err

@@ -1,21 +1,35 @@
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
-from support import cli
+from support import cli, dense, make_ratings
 
 from bench.report.page import Page
 from bench.studies._findings import Findings
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "plots"), [("topor", 6), ("ozkan", 3)])
-def test_on_other_data_a_study_runs_and_claims_nothing(name, plots, csv):
-    assert cli("study", name, "--data", csv, "--samples", 2, "--out", "out").status == 0
+def test_on_other_data_ozkans_study_runs_and_claims_nothing(csv):
+    assert cli("study", "ozkan", "--data", csv, "--samples", 2, "--out", "out").status == 0
     claims = pd.read_csv("out/claims.csv")
     assert list(claims.columns) == ["claim", "published", "reproduced", "low", "high", "verdict"]
     assert set(claims["verdict"]) == {"not comparable"} and claims["reproduced"].notna().all()
-    assert Path("out/report.html").read_text().count("data:image/png") == plots
+    assert Path("out/report.html").read_text().count("data:image/png") == 3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("scale", "is_centred"), [((1, 5), False), ((-10, 10), True)])
+def test_on_other_data_topors_study_teaches_its_lesson(scale, is_centred):
+    ratings = make_ratings(density=1, scale=scale)
+    ratings.to_frame().to_csv("full.csv", index=False)
+    done = cli("study", "topor", "--data", "full.csv", "--samples", 2, "--out", "out")
+    squares = np.linalg.svd(dense(ratings), compute_uv=False) ** 2
+    assert f"first singular value holds {squares[0] / squares.sum():.1%} of the energy" in done.out
+    assert ("the ratings are not centred" in done.out) != is_centred
+    claims = pd.read_csv("out/claims.csv")
+    assert len(claims) == 3 and set(claims["verdict"]) <= {"holds", "does not hold"} and claims["published"].isna().all()
+    assert Path("out/report.html").read_text().count("data:image/png") == 6
 
 
 def test_verdicts_follow_the_figures():

@@ -81,10 +81,6 @@ def test_a_known_users_new_rows_join_their_old_ones(name):
 @pytest.mark.parametrize("name", [name for name in RANKERS if offers(ALL[name], "reasons_for")])
 def test_a_reason_is_one_of_the_users_own_items(name):
     model = fitted(name)
-    if getattr(model.algorithm, "profiles", model.ratings.by_user).shape[1] != model.ratings.n_items:
-        with pytest.raises(bench.BenchError, match="cannot say why"):
-            model.recommend(why=True)
-        return
     told = model.recommend(why=True).dropna(subset="why")
     assert len(told) > 500 and {*zip(told["user"], told["why"], strict=True)} <= {
         *zip(LOG["user"], LOG["item"], strict=True)

@@ -134,7 +134,8 @@ def test_a_fit_is_not_reused_after_anything_that_it_follows_from_has_changed(mon
 
 def test_another_accounts_file_in_the_cache_is_not_unpickled(log, monkeypatch):
     cli("recommend", "popularity", "--data", log)
-    monkeypatch.setattr(os, "getuid", lambda own=os.getuid(): own + 1)
+    other = os.getuid() + 1
+    monkeypatch.setattr(os, "getuid", lambda: other)
     monkeypatch.setattr(pickle, "loads", None)
     assert cli("recommend", "popularity", "--data", log).status == 0
 

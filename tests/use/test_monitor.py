@@ -23,7 +23,7 @@ def jobs_in_this_process(monkeypatch):
 
 
 def shop(loyalty_at_the_end):
-    """Customers buy from one of five ranges, but for a share of the last ten days' purchases, which are best sellers."""
+    """Customers buy from one of five ranges, but for a share of the last ten days' rows, which are best sellers."""
     rng = np.random.default_rng(0)
     day, user = rng.integers(0, 100, 6000), rng.integers(0, 600, 6000)
     is_loyal = rng.random(6000) < np.where(day >= 90, loyalty_at_the_end, 0.9)
