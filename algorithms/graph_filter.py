@@ -69,7 +69,7 @@ class GraphFilter(ProfileRanker):
         graph = GraphSettings.of(self.chosen)
         svd = self._chosen_or(rank=0, weight=0, sharpening=0, normalisation=0.5, svd_popularity=graph.popularity)
         spectrum = Spectrum.of(self.profiles, svd["rank"], svd["normalisation"])
-        gains = _level(self.profiles, graph) * (svd["weight"] - svd["sharpening"] * spectrum.squares**2)
+        gains = _neighbours_scale(self.profiles, graph) * (svd["weight"] - svd["sharpening"] * spectrum.squares**2)
         return Filter(ItemGraph(self.profiles, graph), spectrum.scorer(svd["svd_popularity"], gains))
 
     def _chosen_or(self, **defaults: float) -> dict[str, Any]:
@@ -95,7 +95,7 @@ class GraphFilter(ProfileRanker):
 
         def score(rank: int, weight: float, sharpening: float, svd_popularity: float, boost: float) -> float:
             second = weight * projected(rank, svd_popularity, 0) - sharpening * projected(rank, svd_popularity, 2)
-            level = _level(trial.likes, graph._replace(popularity=graph.popularity + boost))
+            level = _neighbours_scale(trial.likes, graph._replace(popularity=graph.popularity + boost))
             return trial.reranked(candidates.items, candidates.scores * counts**boost + level * second)
 
         # A weight that suits one rank may be far off for the next, so each rank has a climb of its own.
@@ -117,7 +117,7 @@ class Filter:
         return self.neighbours(profiles, onto=self.projection(profiles))
 
 
-def _level(likes: csr_array, graph: GraphSettings) -> float:
+def _neighbours_scale(likes: csr_array, graph: GraphSettings) -> float:
     """The size of the neighbours' scores, against what it is where their two exponents are equal."""
     mean_count = max(1, likes.nnz) / max(1, len(np.flatnonzero(np.bincount(likes.indices))))
     return mean_count ** (graph.popularity - graph.rarity)

@@ -31,6 +31,7 @@ class EnergySVD(FactorModel):
     published: bool = False
 
     recipe_of = "Topor"
+    recipe_variants = ("published",)
     deterministic = True
     space = {"rank": Range(1, 60, log=True)}
 

@@ -15,11 +15,11 @@ if TYPE_CHECKING:
     from bench.core.parameters import Range as Range
     from bench.core.ratings import Ratings as Ratings
     from bench.data.load import load as load
-    from bench.experiment.comparison import compare as compare
-    from bench.experiment.results import Results as Results
-    from bench.experiment.results import open_run as open_run
+    from bench.experiment.finished import Results as Results
+    from bench.experiment.finished import open_run as open_run
     from bench.experiment.runner import run as run
     from bench.plugins.selection import build as build
+    from bench.regressions.comparison import compare as compare
     from bench.use.model import Model as Model
     from bench.use.model import fit as fit
     from bench.use.monitor import monitor as monitor
@@ -34,14 +34,14 @@ _HOMES = {
     "NonNegative": "core.parameters",
     "Range": "core.parameters",
     "Ratings": "core.ratings",
-    "Results": "experiment.results",
+    "Results": "experiment.finished",
     "Role": "core.algorithm",
     "build": "plugins.selection",
-    "compare": "experiment.comparison",
+    "compare": "regressions.comparison",
     "fit": "use.model",
     "load": "data.load",
     "monitor": "use.monitor",
-    "open_run": "experiment.results",
+    "open_run": "experiment.finished",
     "run": "experiment.runner",
 }
 __all__ = list(_HOMES)

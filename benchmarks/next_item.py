@@ -91,8 +91,8 @@ def main() -> None:
     parser.add_argument("--sasrec", metavar="PYTHON")
     parser.add_argument("--sasrec-epochs", type=int, default=10)
     asked, known = parser.parse_args(), tasks()
-    if strangers := set(asked.tasks) - set(known):
-        parser.error(f"{min(strangers)} is none of {', '.join(known)}")
+    if unknowns := set(asked.tasks) - set(known):
+        parser.error(f"{min(unknowns)} is none of {', '.join(known)}")
     rows = [row for name in asked.tasks or known for row in measured(known[name])]
     if asked.sasrec:
         rows.append(sasrec(asked.sasrec, asked.sasrec_epochs))

@@ -18,7 +18,7 @@ from bench.core.answers import ask_predictions
 from bench.core.machine import hardware
 from bench.data.assemble import sample_users
 from bench.data.load import card_of, published_pair
-from bench.data.options import ReadOptions
+from bench.data.read_options import ReadOptions
 from bench.isolation.process import Stopped
 from bench.jobs import start_isolator
 from bench.metrics.hits import RECALL

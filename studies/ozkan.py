@@ -149,8 +149,8 @@ def _effects(evidence: Evidence) -> pd.DataFrame:
             by_split = np.subtract(
                 evidence.rmse_by_split[names[0], stopping], evidence.rmse_by_split[names[1], stopping]
             )
-            luck = Noise.of_mean([by_split.tolist()], averaged=len(by_split))
-            rows.append((effect, stopping, *paired(RMSE, first[:, 0], second[:, 0], counts, [luck])))
+            of_seeds = Noise.of_mean([by_split.tolist()], averaged=len(by_split))
+            rows.append((effect, stopping, *paired(RMSE, first[:, 0], second[:, 0], counts, [of_seeds])))
     table = pd.DataFrame(rows, columns=["effect", "stopping", "rmse_change", "low", "high", "p_holm"])
     table["p_holm"] = holm(table["p_holm"].to_numpy())
     direction = np.where(table["rmse_change"] < 0, "lowers the error", "raises the error")

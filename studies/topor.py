@@ -13,6 +13,7 @@ from bench.algorithms.interpolated_knn import InterpolatedKNN
 from bench.algorithms.sgd_mf import SgdMF
 from bench.algorithms.svd import BaselineSVD, EnergySVD
 from bench.data.assemble import sample_users
+from bench.data.ids import Codes
 from bench.experiment.progress import Progress
 from bench.metrics.rating_errors import rating_errors
 from bench.report.description import STATISTICS, six_numbers
@@ -139,7 +140,7 @@ def rank_curves(split: Split) -> list[tuple[str, int, float, float]]:
 
 def _with_all_items(sample: Ratings, ratings: Ratings) -> Ratings:
     """His matrix keeps a column for an item that nobody in the sample rated."""
-    codes = pd.Index(ratings.item_ids).get_indexer(pd.Index(sample.item_ids))
+    codes = Codes(ratings.item_ids).of(sample.item_ids)
     return replace(sample, items=codes[sample.items], item_ids=ratings.item_ids)
 
 

@@ -17,10 +17,10 @@ import psutil
 import bench
 from bench import Ratings
 from bench.cli import main
-from bench.experiment.conduct import conduct
 from bench.experiment.plan import Plan
 from bench.experiment.progress import Progress
 from bench.experiment.settings import Settings
+from bench.experiment.steps import take_steps
 from bench.isolation.reads import Reads
 from bench.metrics.rating_errors import rating_errors
 from bench.plugins.catalog import Catalog
@@ -156,7 +156,7 @@ def run_here(*algorithms, **options):
         patch("gc.freeze"),
         patch.object(sys, "path", sys.path.copy()),
     ):
-        return conduct(Plan(list(algorithms), settings), _SameProcess(), Progress(quiet=True))
+        return take_steps(Plan(list(algorithms), settings), _SameProcess(), Progress(quiet=True))
 
 
 def rows(results):

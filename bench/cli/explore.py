@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
-from bench.cli.options import Out, Threads, flag, with_flags_of
+from bench.cli.flags import Out, Threads, flag, with_flags_of
 from bench.cli.run import run_and_print
 from bench.core.errors import BenchError, one_line, unknown
-from bench.data.options import ReadOptions
+from bench.data.read_options import ReadOptions
 from bench.isolation.threads import limited_threads
 
 

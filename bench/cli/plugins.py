@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from bench.cli.options import flag
+from bench.cli.flags import flag
 from bench.core.errors import BenchError, one_line
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from bench.cli.options import flag, with_flags_of
+from bench.cli.flags import flag, with_flags_of
 from bench.core.errors import BenchError, counted
 from bench.experiment.settings import Settings
 
@@ -86,7 +86,7 @@ def report(
     out: Annotated[Path | None, flag("Write the report here, and leave the run as it is.", "FOLDER")] = None,
 ) -> None:
     """Rebuild a run's report and tables from its stored predictions."""
-    from bench.experiment.results import open_run
+    from bench.experiment.finished import open_run
     from bench.results.folder import REPORT_FILES, RunFolder
 
     results = open_run(run)

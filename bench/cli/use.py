@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from bench.cli.options import Threads, flag, with_flags_of
+from bench.cli.flags import Threads, flag, with_flags_of
 from bench.core.errors import BenchError, counted, one_line, printable
 from bench.core.options import flags_of
 from bench.experiment.settings import FIT_OPTIONS, MONITOR_OPTIONS, Settings
@@ -137,7 +137,7 @@ def _blocks(model: "Model", wanted: "Wanted", flags: dict[str, Any]) -> Iterator
 
 def _winner(run: Path, data: str | None, wants_lists: bool) -> tuple[Any, str | None]:
     """--data may name one of the run's own data sets."""
-    from bench.experiment.results import open_run
+    from bench.experiment.finished import open_run
 
     results = open_run(run)
     is_own = data in [one.name for one in results.record.manifest.data]

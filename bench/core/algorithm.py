@@ -29,6 +29,9 @@ class LatentFactors(NamedTuple):
     singular_values: np.ndarray | None = None
 
 
+APPROXIMATE = "approximate"  # a recorded fact
+
+
 class Algorithm(ABC):
     """Subclass as a dataclass: its fields are its parameters. Define `fit`, and `predict`, `score_items` or both."""
 
@@ -48,6 +51,8 @@ class Algorithm(ABC):
     needs_repeats: ClassVar[bool] = False
     #: The author whose recipe this is, with its defaults. A subclass must say so anew.
     recipe_of: ClassVar[str] = ""
+    #: Those of its parameters that choose among that author's own variants, so that setting one keeps it a recipe.
+    recipe_variants: ClassVar[tuple[str, ...]] = ()
     #: Whether the seed changes nothing, so that no other seed need be tried. A subclass must say so anew.
     #: `fit` may also set it, for that fit alone.
     deterministic: bool = False
@@ -110,7 +115,10 @@ class Algorithm(ABC):
         return 0.0
 
     def record(self, **facts: Fact) -> None:
-        """Show facts about this fit, such as a chosen rank, in the algorithm's row."""
+        """Show facts about this fit, such as a chosen rank, in the algorithm's row.
+
+        `used` names its further inputs, and `approximate` how it fell short of its method.
+        """
         vars(self).setdefault("_recorded", {}).update(facts)
 
 
@@ -125,6 +133,7 @@ class Traits:
     deterministic: bool = False
     family: Family = "other"
     recipe_of: str = ""
+    recipe_variants: tuple[str, ...] = ()
     ranker: bool = False
     compares_items: bool = False
     needs_order: bool = False
@@ -145,6 +154,7 @@ class Traits:
             needs_repeats=algorithm.needs_repeats is True,
             family=_family_of(algorithm),
             recipe_of=str(vars(algorithm).get("recipe_of", "")),
+            recipe_variants=tuple(algorithm.recipe_variants),
         )
 
 

@@ -9,7 +9,7 @@ import msgspec
 
 from bench.core.errors import BenchError, one_line, unknown
 from bench.core.storage import shipped
-from bench.data.options import ReadOptions
+from bench.data.read_options import ReadOptions
 
 
 @dataclass(frozen=True)
@@ -117,6 +117,6 @@ def _card(path: Path, entries: dict[str, Any]) -> Card:
     tables = {"test": OtherFile, "item_features": FeatureFile, "user_features": FeatureFile, "run": UsualRun}
     for name, kind in tables.items():
         keys = [key.name for key in fields(kind)]
-        if isinstance(entries.get(name), dict) and (strangers := entries[name].keys() - set(keys)):
-            raise unknown(f"key of {name}", min(strangers), keys)
+        if isinstance(entries.get(name), dict) and (unknowns := entries[name].keys() - set(keys)):
+            raise unknown(f"key of {name}", min(unknowns), keys)
     return Card(**vars(msgspec.convert(entries, _Keys)), path=path, options=options)

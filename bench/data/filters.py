@@ -7,7 +7,7 @@ import numpy as np
 from bench.core.errors import BenchError, counted
 from bench.core.ratings import Origin, Ratings
 from bench.data.assemble import RawRatings, assemble
-from bench.data.options import ReadOptions
+from bench.data.read_options import ReadOptions
 
 EVERY_ROW = -1e300  # as the lowest rating, it keeps each row as it is, even one that could be no interaction
 

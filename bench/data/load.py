@@ -13,12 +13,12 @@ from bench.data.assemble import RawRatings, stack_users, with_more_ids
 from bench.data.cache import cached
 from bench.data.cards import Card, card_paths, read_card
 from bench.data.download import locate, needs_no_download, unpacked_member
-from bench.data.features import with_features
 from bench.data.filters import Thinning, prepared
-from bench.data.options import ReadOptions
 from bench.data.pairs import pair_files
+from bench.data.read_options import ReadOptions
 from bench.data.readers.folders import is_present
 from bench.data.synthetic import generate
+from bench.data.with_features import with_features
 
 DEFAULT_DATA = "jester-2k"
 

@@ -8,7 +8,7 @@ from bench.core.storage import checksum
 from bench.data.cards import Card
 from bench.data.download import paths_at_hand
 from bench.data.load import card_of
-from bench.data.options import ReadOptions
+from bench.data.read_options import ReadOptions
 from bench.data.readers.folders import files_in, is_present
 
 

@@ -15,7 +15,7 @@ from bench.core.storage import missing_path
 from bench.data.download import locate
 from bench.data.ids import Codes, column_for, is_meant_as_file
 from bench.data.load import card_of
-from bench.data.options import ReadOptions
+from bench.data.read_options import ReadOptions
 from bench.data.readers.columns import text_columns
 from bench.data.readers.files import open_table
 from bench.data.readers.layout import understand
@@ -56,7 +56,7 @@ def titles_in_log(column: str, source: Any, options: ReadOptions, known: Codes) 
             raise BenchError(f"{table.whole_name} has no named columns, so --names needs a file of items")
         if column.lower() not in header:
             raise unknown("file or column for --names", column, layout.header or ())
-        rows = []
+        rows: list[tuple[str, str, int]] = []
         for batch in table.body(layout.first_line, layout.width, [layout.columns[1], header.index(column.lower())]):
             counts = (
                 pa.table(batch.columns, ["item", "title"]).group_by(["item", "title"]).aggregate([([], "count_all")])

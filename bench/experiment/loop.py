@@ -112,22 +112,9 @@ class Loop:
     def _finish(self, number: int, outcome: Outcome) -> None:
         job = self.record.jobs[number]
         split = self.record.splits[job.split]
-        job.status = outcome.status
-        job.note = outcome.note
-        job.parameters = outcome.parameters
-        job.tuned = outcome.tuned
-        job.deterministic = outcome.deterministic and not (outcome.tuned and (self.settings.seeds or 1) > 1)
-        job.validated = outcome.validated
+        job.take_facts(outcome)
+        job.deterministic &= not (outcome.tuned and (self.settings.seeds or 1) > 1)
         job.recipe_of = "" if outcome.tuned else job.recipe_of
-        job.recorded = outcome.recorded
-        job.seconds = outcome.seconds
-        job.peak_mb = outcome.peak_mb
-        job.wall_s = outcome.wall_s
-        job.threads = outcome.threads
-        job.shared_cores = outcome.shared_cores
-        job.host = outcome.host
-        job.hardware = outcome.hardware
-        job.reused = outcome.reused
         if outcome.output:
             self.record.outputs[number] = outcome.output
         if outcome.imported:

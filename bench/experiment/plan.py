@@ -120,8 +120,8 @@ def _row(stated: Any) -> Row | str:
         return stated
     table = dict(msgspec.convert(stated, dict[str, Any]))
     known = ["name", *(key.name for key in fields(Row)[1:])]
-    if strangers := table.keys() - set(known):
-        raise unknown("key of an algorithm", min(strangers), known)
+    if unknowns := table.keys() - set(known):
+        raise unknown("key of an algorithm", min(unknowns), known)
     if "name" not in table:
         raise BenchError("each algorithm needs a name")
     if "latex" in table and "label" not in table:

@@ -12,14 +12,14 @@ from bench.core.storage import digest
 from bench.core.times import moment
 from bench.data.assemble import sample_users
 from bench.data.cards import UsualRun
-from bench.data.features import with_features
 from bench.data.filters import Thinning
 from bench.data.load import DEFAULT_DATA, card_of, is_at_hand, published_pair, read_pair, read_unthinned
+from bench.data.with_features import with_features
 from bench.experiment.plan import DataEntry, Plan
 from bench.experiment.progress import Progress
 from bench.experiment.settings import Settings
 from bench.results.record import DataRecord, ProtocolRecord
-from bench.splits.files import like_the_files, splits_of_files
+from bench.splits.fixed import like_the_files, splits_of_files
 from bench.splits.protocol import FIXED, Protocol, split_kind
 from bench.splits.split import Split
 

@@ -10,7 +10,7 @@ from bench.experiment.plan import Plan, plan_of
 from bench.jobs import start_isolator
 
 if TYPE_CHECKING:
-    from bench.experiment.results import Results
+    from bench.experiment.finished import Results
 
 
 def run(*algorithms: Any, quiet: bool = False, **options: Any) -> Results:
@@ -32,7 +32,7 @@ def run_plan(plan: Plan, quiet: bool = False, print_tables: bool = False) -> Res
         require_extra("distributed", "cluster")
     # Started first, so that its imports overlap with the ones here.
     with chdir(plan.folder), start_isolator(plan.settings.job_threads) as isolator:
-        from bench.experiment.conduct import conduct
         from bench.experiment.progress import Progress
+        from bench.experiment.steps import take_steps
 
-        return conduct(plan, isolator, Progress(quiet, print_tables, plan.settings.verbose))
+        return take_steps(plan, isolator, Progress(quiet, print_tables, plan.settings.verbose))

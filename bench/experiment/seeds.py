@@ -43,8 +43,8 @@ def wanted_seeds(board: Board) -> dict[str, int]:
     wanted = set()
     for pair, is_shown in _promising_pairs(board).items():
         rows = [label for label in pair if label in open_rows]
-        is_wide = abs(board.pairs[pair].value) > _WIDE_GAP * max(map(board.score, pair))
-        if not is_wide and (untried := [label for label in rows if board.has_one_seed(label)]):
+        is_far_apart = abs(board.pairs[pair].value) > _WIDE_GAP * max(map(board.score, pair))
+        if not is_far_apart and (untried := [label for label in rows if board.has_one_seed(label)]):
             wanted.update(untried)
         elif not is_shown and _is_worth_settling(board, pair):
             varying = [label for label in rows if board.seed_noises[label].variance]

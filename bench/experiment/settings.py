@@ -14,7 +14,7 @@ from bench.core.options import flags_of, option
 from bench.core.parameters import Count, Finite, NonNegative, Range
 from bench.core.question import ItemRule
 from bench.core.quotas import cores
-from bench.data.options import ReadOptions
+from bench.data.read_options import ReadOptions
 
 if TYPE_CHECKING:
     from bench.core.ratings import Ratings

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 from bench.core.algorithm import Algorithm, Traits, name_of
 from bench.core.errors import BenchError, one_line
 from bench.plugins import by_value
-from bench.plugins.files import PluginFiles
+from bench.plugins.code_files import PluginFiles
 from bench.plugins.foreign import wrapped
 
 if TYPE_CHECKING:

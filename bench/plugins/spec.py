@@ -36,8 +36,8 @@ class Spec:
 
     @property
     def recipe_of(self) -> str:
-        """Any parameter departs from an article's recipe, except the one that follows its code more closely."""
-        return "" if self.parameters.keys() - {"published"} else self.traits.recipe_of
+        """Any parameter departs from an article's recipe, unless it chooses among the author's own variants."""
+        return "" if self.parameters.keys() - set(self.traits.recipe_variants) else self.traits.recipe_of
 
     def with_parameters(self, parameters: dict[str, Any]) -> "Spec":
         if not self.source.parts:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from bench.core.errors import BenchError
-from bench.plugins.files import is_taken
+from bench.plugins.code_files import is_taken
 
 _TEMPLATE = '''from dataclasses import dataclass
 

@@ -83,7 +83,12 @@ def markdown_text(text: str) -> str:
 
 def markdown(table: pd.DataFrame) -> str:
     header, *rows = ([markdown_text(cell) for cell in row] for row in _cells(table))
-    rule = ["---:" if is_numeric else "---" for is_numeric in _are_numeric(table)]
+    return markdown_rows(header, rows, _are_numeric(table))
+
+
+def markdown_rows(header: list[str], rows: list[list[str]], are_numeric: list[bool]) -> str:
+    """Of cells that are Markdown already."""
+    rule = ["---:" if is_numeric else "---" for is_numeric in are_numeric]
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
 
 
@@ -112,14 +117,15 @@ def _html_row(row: list[str], tag: str, classes: list[str]) -> str:
 
 
 def latex(table: pd.DataFrame) -> str:
-    header, *rows = map(_latex_row, _cells(table))
-    columns = "".join("r" if is_numeric else "l" for is_numeric in _are_numeric(table))
-    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}"]
+    header, *rows = ([latex_text(cell) for cell in row] for row in _cells(table))
+    return tabular([header], rows, "".join("r" if is_numeric else "l" for is_numeric in _are_numeric(table)))
+
+
+def tabular(headers: list[list[str]], rows: list[list[str]], alignments: str) -> str:
+    """Of cells that are LaTeX already."""
+    head, body = ([" & ".join(row) + r" \\" for row in part] for part in (headers, rows))
+    lines = [rf"\begin{{tabular}}{{{alignments}}}", r"\hline", *head, r"\hline", *body, r"\hline", r"\end{tabular}"]
     return "\n".join(lines)
-
-
-def _latex_row(row: list[str]) -> str:
-    return " & ".join(latex_text(cell) for cell in row) + r" \\"
 
 
 def latex_text(text: str) -> str:

@@ -157,7 +157,8 @@ class PaperTable:
         groups = [
             rf"\multicolumn{{{names.count(name)}}}{{c}}{{{formats.latex_text(name)}}}" for name in dict.fromkeys(names)
         ]
-        rows = [["", *groups], ["Algorithm", *(formats.latex_text(column.metric) for column in columns)]]
+        headers = [["", *groups], ["Algorithm", *(formats.latex_text(column.metric) for column in columns)]]
+        rows = []
         is_narrow = len(columns) > _MOST_WIDE_COLUMNS
         for label in self.labels:
             if any(label in column.cells for column in columns):
@@ -165,9 +166,7 @@ class PaperTable:
                 rows.append([self._latex_label(label), *(_latex_cell(cell, not is_narrow) for cell in cells)])
                 if is_narrow and any(cell.spread for cell in cells):
                     rows.append(["", *map(_latex_spread, cells)])
-        lines = [" & ".join(row) + r" \\" for row in rows]
-        start = rf"\begin{{tabular}}{{l{'c' * len(columns)}}}"
-        return "\n".join([start, r"\hline", *lines[:2], r"\hline", *lines[2:], r"\hline", r"\end{tabular}"])
+        return formats.tabular(headers, rows, "l" + "c" * len(columns))
 
     def _latex_label(self, label: str) -> str:
         """A grid's rows have its parameters after the label."""
@@ -187,8 +186,8 @@ class PaperTable:
             ]
             for label in self.labels
         ]
-        lines = (f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
-        return "\n".join(lines) + f"\n\n{formats.markdown_text(self.caption())}\n"
+        table = formats.markdown_rows(header, rows, are_numeric=[False] * len(header))
+        return f"{table}\n\n{formats.markdown_text(self.caption())}\n"
 
 
 def _is_ranking_floor(board: Board, label: str) -> bool:

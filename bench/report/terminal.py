@@ -4,6 +4,7 @@ from html import escape
 
 import pandas as pd
 
+from bench.core.algorithm import APPROXIMATE
 from bench.core.errors import printable
 from bench.plugins.blend import WEIGHTS
 from bench.report import formats
@@ -12,7 +13,7 @@ from bench.report.leaderboard import Leaderboard, title
 from bench.report.verdict import verdict
 from bench.results.families import families_table
 
-_PRESSING_FACTS = {WEIGHTS, "approximate"}
+_PRESSING_FACTS = {WEIGHTS, APPROXIMATE}
 
 
 def summary(leaderboards: list[Leaderboard]) -> str:

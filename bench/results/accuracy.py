@@ -14,7 +14,7 @@ from bench.results.record import JobRecord
 
 Cells = dict[str, Any]
 _FIRST_COLUMNS = ("algorithm", "status", "rmse", "mse", "mae", "coverage", "n")
-_COLUMN_TYPES = {"n": "Int64", "seeds": "Int64", "tied_with_best": "boolean"}
+_COLUMN_TYPES = {"n": "Int64", "seeds": "Int64"}
 
 
 def accuracy_table(board: Board) -> pd.DataFrame:
@@ -45,7 +45,7 @@ def _columns(board: Board) -> list[str]:
     scores: dict[str, list[str]] = {"predictions": [], "lists": []}
     for metric in board.metrics:
         scores[metric.needs] += _with_ends(metric)
-    columns = [*_FIRST_COLUMNS, *scores["predictions"], *_test_columns(board), "tied_with_best"]
+    columns = [*_FIRST_COLUMNS, *scores["predictions"], *_test_columns(board)]
     if scores["lists"]:
         columns += [*scores["lists"], "ranked_users"]
     return list(
@@ -111,7 +111,6 @@ def _standing(board: Board, label: str) -> Cells:
     difference = board.pairs[label, board.ranked[0]]
     return {
         **dict(zip(_test_columns(board), difference, strict=True)),
-        "tied_with_best": difference.p >= LEVEL,
         "standing": board.standing(label),
         "seeds": board.seeds(label),
         "seed_sd": np.nan if board.has_one_seed(label) else board.seed_noises[label].variance ** 0.5,

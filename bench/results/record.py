@@ -14,7 +14,7 @@ from msgspec import Meta, Struct
 from bench.core.algorithm import USED, Fact, Family, Role
 from bench.core.machine import Hardware
 from bench.core.words import Words, words_for
-from bench.jobs.job import Status
+from bench.jobs.job import Outcome, Status
 from bench.metrics.metric import Answer, Metric, Truth, metric_named, metrics
 from bench.plugins.spec import Spec
 from bench.splits.protocol import Protocol
@@ -199,6 +199,11 @@ class JobRecord(Struct):
         """What it used beside who had what: any of times, weights and features."""
         used = str(self.recorded.get(USED, "")).split("+")
         return {name if name in ("times", "weights") else "features" for name in used if name}
+
+    def take_facts(self, outcome: Outcome) -> None:
+        """All that the two have a field of the same name for."""
+        for name in vars(outcome).keys() & set(self.__struct_fields__):
+            setattr(self, name, getattr(outcome, name))
 
     @classmethod
     def of(cls, spec: Spec, split: int, seed: int) -> "JobRecord":

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bench.toolkit.heap import add
 from bench.toolkit.kernel import kernel
 from bench.toolkit.rows import Rows
 from bench.toolkit.similarity import Measure, similarities
@@ -24,7 +25,7 @@ class _Best(NamedTuple):
     found: np.ndarray
     floors: np.ndarray
     weights: np.ndarray  # items x k
-    voters: np.ndarray  # their places in the user's row
+    places: np.ndarray  # in the user's row, negated so that they also break ties
 
 
 class ItemVotes:
@@ -119,34 +120,14 @@ def _vote(
             weights = weighted = 0.0
             for n in range(found):
                 weights += best.weights[item, n]
-                weighted += best.weights[item, n] * votes.values[start + best.voters[item, n]]
+                weighted += best.weights[item, n] * votes.values[start - best.places[item, n]]
             out[row, item] = weighted / weights if found else np.nan
 
 
 @kernel(exact=True, inline=True)
 def _admit(best: _Best, item: int, weight: float, voter: int) -> None:
     """Voters come in order, and of two that tie the earlier stays."""
-    weights, voters, k = best.weights[item], best.voters[item], best.weights.shape[1]
-    if best.found[item] < k:
-        weights[best.found[item]], voters[best.found[item]] = weight, voter
-        best.found[item] += 1
-        if best.found[item] < k:
-            return
-        for parent in range(k // 2 - 1, -1, -1):
-            _sink(weights, voters, parent, weights[parent], voters[parent])
-    else:
-        _sink(weights, voters, 0, weight, np.int32(voter))
-    best.floors[item] = weights[0]
-
-
-@kernel(exact=True, inline=True)
-def _sink(weights: np.ndarray, voters: np.ndarray, at: int, weight: float, voter: int) -> None:
-    while 2 * at + 1 < len(weights):
-        child = 2 * at + 1
-        if child + 1 < len(weights) and (weights[child + 1], voters[child]) < (weights[child], voters[child + 1]):
-            child += 1
-        if (weight, voters[child]) < (weights[child], voter):
-            break
-        weights[at], voters[at] = weights[child], voters[child]
-        at = child
-    weights[at], voters[at] = weight, voter
+    weights, places, place = best.weights[item], best.places[item], np.int32(-voter)
+    best.found[item] = add(places, weights, places, best.found[item], place, weight, place)
+    if best.found[item] == len(weights):
+        best.floors[item] = weights[0]

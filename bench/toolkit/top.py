@@ -7,6 +7,7 @@ import numpy as np
 
 from bench.core.pairs import NO_ITEM
 from bench.splits.candidates import Candidates
+from bench.toolkit.heap import add, best_first, is_worse
 from bench.toolkit.kernel import kernel
 from bench.toolkit.threads import each
 
@@ -126,10 +127,10 @@ def _select_outside(
                     passed += 1
                 if passed < len(seen) and seen[passed] == item:
                     continue
-                found = _add(items, best, ties, found, item, score, tie)
+                found = add(items, best, ties, found, item, score, tie)
                 if found == top:
                     floor[0] = best[0]
-        _best_first(items, best, ties, found)
+        best_first(items, best, ties, found)
         if unscored:
             for item in seen:
                 unscored -= choice.catalogue[item] and not line[item] > lowest
@@ -158,27 +159,9 @@ def _select_within(
             is_scored = line[item] > -np.inf
             score, tie = line[item] if is_scored else -np.inf, _mixed(salt + np.uint64(item))
             out.unscored[row] += not is_scored
-            if found < len(ties) or _is_worse(best[0], ties[0], score, tie):
-                found = _add(items, best, ties, found, item, score, tie)
-        _best_first(items, best, ties, found)
-
-
-@kernel(exact=True, inline=True)
-def _add(items: np.ndarray, best: np.ndarray, ties: np.ndarray, size: int, item: int, score: float, tie: int) -> int:
-    """To the heap, in place of its worst entry if it is full. Returns its new size."""
-    if size < len(ties):
-        _rise(items, best, ties, size, item, score, tie)
-    else:
-        _sink(items, best, ties, size, item, score, tie)
-    return min(size + 1, len(ties))
-
-
-@kernel(exact=True, inline=True)
-def _best_first(items: np.ndarray, best: np.ndarray, ties: np.ndarray, found: int) -> None:
-    for size in range(found - 1, 0, -1):  # the heap's worst goes to its end
-        item, score, tie = items[size], best[size], ties[size]
-        items[size], best[size] = items[0], best[0]
-        _sink(items, best, ties, size, item, score, tie)
+            if found < len(ties) or is_worse(best[0], ties[0], score, tie):
+                found = add(items, best, ties, found, item, score, tie)
+        best_first(items, best, ties, found)
 
 
 @kernel(exact=True, inline=True)
@@ -187,33 +170,3 @@ def _mixed(bits: np.uint64) -> np.uint64:
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return bits ^ (bits >> np.uint64(31))
-
-
-@kernel(exact=True, inline=True)
-def _is_worse(score: float, tie: int, other_score: float, other_tie: int) -> bool:
-    return score < other_score or (score == other_score and tie < other_tie)
-
-
-@kernel(exact=True, inline=True)
-def _rise(items: np.ndarray, best: np.ndarray, ties: np.ndarray, at: int, item: int, score: float, tie: int) -> None:
-    """Add to a heap that has its worst entry first."""
-    while at and _is_worse(score, tie, best[(at - 1) // 2], ties[(at - 1) // 2]):
-        parent = (at - 1) // 2
-        items[at], best[at], ties[at] = items[parent], best[parent], ties[parent]
-        at = parent
-    items[at], best[at], ties[at] = item, score, tie
-
-
-@kernel(exact=True, inline=True)
-def _sink(items: np.ndarray, best: np.ndarray, ties: np.ndarray, size: int, item: int, score: float, tie: int) -> None:
-    """Replace its worst entry."""
-    at = 0
-    while 2 * at + 1 < size:
-        child = 2 * at + 1
-        if child + 1 < size and _is_worse(best[child + 1], ties[child + 1], best[child], ties[child]):
-            child += 1
-        if not _is_worse(best[child], ties[child], score, tie):
-            break
-        items[at], best[at], ties[at] = items[child], best[child], ties[child]
-        at = child
-    items[at], best[at], ties[at] = item, score, tie

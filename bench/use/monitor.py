@@ -10,13 +10,13 @@ from bench.core.errors import BenchError, unknown
 from bench.core.times import as_date
 from bench.experiment.runner import run
 from bench.experiment.settings import MONITOR_OPTIONS, Settings
-from bench.experiment.winner import Winner
 from bench.metrics.statistics import LEVEL, Difference, Noise
 from bench.plugins.catalog import Catalog
 from bench.plugins.selection import one_spec
 from bench.results.board import Board, boards_of
 from bench.results.windows import window_scores
 from bench.use.fitting import undisturbed
+from bench.use.winner import Winner
 
 WINDOWS, _FEWEST_WINDOWS = 6, 4
 _ROW = "deployed"

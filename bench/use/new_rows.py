@@ -12,7 +12,7 @@ from bench.core.ratings import Origin, Ratings
 from bench.data.filters import EVERY_ROW, NothingLeft
 from bench.data.ids import Codes, as_texts
 from bench.data.load import read
-from bench.data.options import ReadOptions
+from bench.data.read_options import ReadOptions
 from bench.use.setup import Setup
 
 GUEST = "guest"  # the user of a basket
@@ -57,7 +57,7 @@ class NewRowReader:
         ids, codes = np.unique(np.array(as_texts(items), object), return_inverse=True)
         count = len(codes)
         rows = np.zeros(count, np.int32), codes, np.ones(count)
-        flags = {"implicit": True, "ordered": True, "times_are_places": True}
+        flags: dict[str, Any] = {"implicit": True, "ordered": True, "times_are_places": True}
         return Ratings(*rows, np.array([GUEST], object), ids, (1, 1), np.arange(1.0, count + 1), Origin(), **flags)
 
     def _tables(self, source: Any, options: ReadOptions) -> tuple[Ratings, Ratings]:
@@ -129,7 +129,7 @@ def _rows_of(ratings: Ratings, codes: np.ndarray) -> tuple[np.ndarray, np.ndarra
     """Of the users with these codes, each under their place among the codes. The others' rows are not looked at."""
     users, items, values, times = ratings.rows()
     codes = codes.astype(users.dtype)
-    starts, ends = (np.searchsorted(users, codes, side) for side in ("left", "right"))  # type: ignore[call-overload]
+    starts, ends = (np.searchsorted(users, codes, side) for side in ("left", "right"))
     counts = ends - starts
     rows = np.arange(counts.sum()) + np.repeat(ends - np.cumsum(counts), counts)
     return np.repeat(np.arange(len(codes)), counts), items[rows], values[rows], None if times is None else times[rows]

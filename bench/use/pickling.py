@@ -16,11 +16,11 @@ from bench.core.machine import versions
 from bench.core.question import ItemRule, Question
 from bench.core.ratings import Origin, Ratings
 from bench.core.storage import digest
-from bench.data.options import ReadOptions
+from bench.data.read_options import ReadOptions
 from bench.jobs.executor import own_source
 from bench.plugins.blend import BlendSource, blend_of
 from bench.plugins.catalog import Catalog
-from bench.plugins.files import PluginFiles
+from bench.plugins.code_files import PluginFiles
 from bench.plugins.selection import one_spec
 from bench.plugins.source import AdapterSource, FileSource, ModuleSource, ObjectSource, Source
 from bench.plugins.spec import Spec

@@ -10,16 +10,15 @@ from bench.core.errors import BenchError, unknown
 from bench.core.question import Question
 from bench.core.ratings import Ratings
 from bench.data.assemble import share_ids
-from bench.data.features import with_features
 from bench.data.filters import EVERY_ROW
 from bench.data.ids import Codes
 from bench.data.load import card_of, read, read_pair, read_unthinned
-from bench.data.options import ReadOptions
+from bench.data.read_options import ReadOptions
 from bench.data.stamps import stamp_of
 from bench.data.titles import is_column, titles_in, titles_in_log
+from bench.data.with_features import with_features
 from bench.experiment.problem import usual_run
 from bench.experiment.settings import FIT_OPTIONS, Settings
-from bench.experiment.winner import Winner
 from bench.plugins.catalog import Catalog
 from bench.plugins.selection import one_spec, task_of
 from bench.plugins.spec import Spec
@@ -27,6 +26,7 @@ from bench.splits.candidates import candidate_kind
 from bench.splits.protocol import split_kind
 from bench.splits.temporal import check_order
 from bench.use.fitting import Fitter, undisturbed
+from bench.use.winner import Winner
 
 
 @dataclass(frozen=True)

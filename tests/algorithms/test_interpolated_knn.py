@@ -11,8 +11,8 @@ from bench.algorithms.interpolated_knn import InterpolatedKNN
 from bench.core.question import Question
 from bench.toolkit import interpolation
 from bench.toolkit.biases import Biases
-from bench.toolkit.covariance import fitted_covariance
 from bench.toolkit.interpolation import Interpolator, Terms
+from bench.toolkit.interpolation.covariance import fitted_covariance
 from bench.toolkit.pooled_biases import pooled_biases
 from bench.toolkit.rows import Rows
 

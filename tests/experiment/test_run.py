@@ -13,7 +13,7 @@ from bench import Algorithm, BenchError
 from bench.algorithms.als import ALS
 from bench.data.synthetic import generate
 from bench.jobs.inputs import Inputs
-from bench.results.files import lists_table
+from bench.results.stored import lists_table
 from bench.splits.protocol import Protocol, split_kinds
 
 

@@ -14,7 +14,7 @@ from support import cli, make_interactions, make_log, make_ratings, rows, run_he
 
 import bench
 from bench.metrics.statistics import Difference, p_of_champion
-from bench.results.files import lists_table
+from bench.results.stored import lists_table
 from bench.splits.protocol import Protocol, split_kinds
 
 EASE, KNN = "ease:regularisation=9", "ranking-knn:k=9,popularity=0.3"

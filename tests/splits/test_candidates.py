@@ -9,7 +9,7 @@ import pytest
 from support import START, cli, make_log, make_ratings, rows, run_here
 
 import bench
-from bench.results.files import lists_table
+from bench.results.stored import lists_table
 from bench.splits.candidates import candidate_kinds
 
 CUT = START + 70 * 86_400

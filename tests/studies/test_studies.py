@@ -28,7 +28,9 @@ def test_on_other_data_topors_study_teaches_its_lesson(scale, is_centred):
     assert f"first singular value holds {squares[0] / squares.sum():.1%} of the energy" in done.out
     assert ("the ratings are not centred" in done.out) != is_centred
     claims = pd.read_csv("out/claims.csv")
-    assert len(claims) == 3 and set(claims["verdict"]) <= {"holds", "does not hold"} and claims["published"].isna().all()
+    assert (
+        len(claims) == 3 and set(claims["verdict"]) <= {"holds", "does not hold"} and claims["published"].isna().all()
+    )
     assert Path("out/report.html").read_text().count("data:image/png") == 6
 
 

@@ -11,7 +11,7 @@ from bench.algorithms import BUILT_IN, files_of
 
 @pytest.mark.parametrize("stem", BUILT_IN)
 def test_a_built_in_imports_only_what_is_public(stem):
-    manual = (ROOT / "docs/toolkit.md").read_text()
+    manual = "".join((ROOT / "docs" / page).read_text() for page in ("toolkit.md", "built-in-parts.md"))
     nodes = [node for path in files_of(stem) for node in ast.walk(ast.parse(path.read_text()))]
     has_a_folder = "." in stem  # which is where a model's own kernels go
     imports = [node for node in nodes if isinstance(node, ast.ImportFrom)]

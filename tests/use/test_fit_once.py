@@ -233,8 +233,8 @@ def test_recommend_and_study_keep_to_their_threads(csv, monkeypatch):
 
     monkeypatch.setattr(Fitter, "fit", note)
     monkeypatch.setattr("bench.studies.topor.study", note)
-    monkeypatch.setattr("bench.experiment.perf.pin", note)
-    monkeypatch.setattr("bench.experiment.perf.check", note)
+    monkeypatch.setattr("bench.regressions.perf.pin", note)
+    monkeypatch.setattr("bench.regressions.perf.check", note)
     monkeypatch.setattr(
         "bench.cli.explore.run_and_print", lambda plan, prefix: seen.append({plan.settings.threads}) or sys.exit()
     )

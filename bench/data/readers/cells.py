@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench.core.errors import BenchError, one_line
-from bench.data.options import ReadOptions
+from bench.data.read_options import ReadOptions
 from bench.data.readers.typed import WHOLE_FLOAT
 
 _BLANKS = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", ".", "\\n", "–", "—"]

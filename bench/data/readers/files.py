@@ -12,7 +12,7 @@ import pyarrow as pa
 from bench.core.errors import BenchError, one_line
 from bench.core.parts import parts_in
 from bench.core.ratings import Ratings
-from bench.data.options import ReadOptions
+from bench.data.read_options import ReadOptions
 from bench.data.readers.folders import files_in, is_present
 from bench.data.readers.limits import check_limit
 from bench.data.readers.members import chosen_members

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from bench.core.errors import BenchError, one_line
-from bench.data.options import ReadOptions
+from bench.data.read_options import ReadOptions
 from bench.data.readers.cells import is_blank, number_in
 from bench.data.readers.head import ASK_COLUMNS, ASK_LAYOUT, Head, Layout
 from bench.data.readers.lists import look_like_lists

@@ -9,7 +9,7 @@ import pyarrow as pa
 from bench.core.errors import BenchError, counted
 from bench.core.ratings import Origin
 from bench.data.assemble import RawRatings
-from bench.data.options import ReadOptions
+from bench.data.read_options import ReadOptions
 from bench.data.readers.cells import Ids
 from bench.data.readers.head import Head, Layout
 from bench.data.readers.limits import check_limit

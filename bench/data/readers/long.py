@@ -12,7 +12,7 @@ from bench.core.errors import BenchError, counted, one_line
 from bench.core.ratings import Origin
 from bench.core.words import activity_of
 from bench.data.assemble import RawRatings
-from bench.data.options import ReadOptions
+from bench.data.read_options import ReadOptions
 from bench.data.readers.cells import CellError, Ids, Values, is_blank
 from bench.data.readers.head import Layout
 from bench.data.readers.names import is_margin, is_weight

@@ -104,24 +104,24 @@ def typed_columns(head: Head, words: list[str]) -> Layout:
     names = [name.lower() for name in head.names]
     typed = {role: word for role, word in zip(ROLES, words, strict=False) if word != "_"}
     are_positions = all(word.isdecimal() or word == "_" for word in words)
-    strangers = [word for word in words if word.lower() not in (*names, "_")]
+    unknowns = [word for word in words if word.lower() not in (*names, "_")]
     if are_positions:
         columns = {role: int(word) - 1 for role, word in typed.items()}
-    elif not strangers:
+    elif not unknowns:
         columns = {role: names.index(word.lower()) for role, word in _by_own_roles(typed).items()}
     elif roles_among(words) >= ID_ROLES and all(
         role_of(word) or word == "_" or "rating" in roles_among(words) for word in words
     ):
         columns = _columns_of_roles(head, words)
     else:
-        raise unknown(f"column of {head.table.name}", strangers[0], head.names)
-    are_names = not (are_positions or strangers)
+        raise unknown(f"column of {head.table.name}", unknowns[0], head.names)
+    are_names = not (are_positions or unknowns)
     if 0 <= columns.get("rating", -1) < len(names):
         is_headed = is_word(names[columns["rating"]])
     else:
         is_headed = any(role_of(name) and len(name) > 1 for name in names)
     layout = head.long_layout(columns, has_header=head.table.has_header or are_names or is_headed)
-    are_different = len(set(layout.columns)) == len(columns) and (len(words) <= len(ROLES) or bool(strangers))
+    are_different = len(set(layout.columns)) == len(columns) and (len(words) <= len(ROLES) or bool(unknowns))
     if not (are_different and columns.keys() >= ID_ROLES and all(0 <= c < layout.width for c in layout.columns)):
         raise BenchError(f"--columns takes 2 to 4 different columns of the {layout.width} in {head.table.name}")
     return layout

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from bench.core.errors import BenchError
 from bench.core.ratings import Ratings
-from bench.data.options import ReadOptions
+from bench.data.read_options import ReadOptions
 from bench.data.readers.limits import check_limit
 from bench.data.readers.names import role_of
 from bench.data.readers.read import read_table

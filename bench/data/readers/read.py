@@ -7,7 +7,7 @@ import pyarrow as pa
 from bench.core.errors import BenchError, counted
 from bench.core.ratings import Ratings
 from bench.data.filters import prepared
-from bench.data.options import ReadOptions
+from bench.data.read_options import ReadOptions
 from bench.data.readers.cells import CellError
 from bench.data.readers.head import ASK_COLUMNS, Layout
 from bench.data.readers.layout import understand

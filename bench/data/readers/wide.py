@@ -10,7 +10,7 @@ import pyarrow as pa
 from bench.core.errors import BenchError, counted
 from bench.core.ratings import Origin
 from bench.data.assemble import RawRatings
-from bench.data.options import ReadOptions
+from bench.data.read_options import ReadOptions
 from bench.data.readers.cells import CellError, Ids, Place, Values
 from bench.data.readers.head import Layout
 from bench.data.readers.layout import JESTER_MISSING

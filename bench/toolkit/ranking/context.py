@@ -10,8 +10,8 @@ from bench.core.ratings import Ratings
 from bench.toolkit.kernel import kernel
 from bench.toolkit.likes import likes, relative_weights
 from bench.toolkit.lists import FLAT
+from bench.toolkit.ranking.tastes import Tastes
 from bench.toolkit.recency import HalfLife, decayed, histories, own_ages, steps_back, unit_of
-from bench.toolkit.tastes import Tastes
 from bench.toolkit.trending import RecentLikes
 
 _LASTING = 0.1  # the part of a like that no age takes away

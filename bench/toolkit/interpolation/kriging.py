@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bench.core.arrays import offsets
-from bench.toolkit.gram import CHANNELS, Gram, sums_with
+from bench.toolkit.interpolation.item_sums import CHANNELS, Gram, sums_with
 from bench.toolkit.kernel import kernel
 from bench.toolkit.lanes import LANES, load, splat, store, table, total
 from bench.toolkit.rows import Rows

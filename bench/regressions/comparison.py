@@ -7,10 +7,11 @@ from pathlib import Path
 import pandas as pd
 
 from bench.core.errors import BenchError
-from bench.experiment.results import Results, open_run
-from bench.report import changes, formats
-from bench.results import tolerances
-from bench.results.compare import Tolerances, check_alike, comparison_table
+from bench.experiment.finished import Results, open_run
+from bench.regressions import report
+from bench.regressions.changes import check_alike, comparison_table
+from bench.regressions.judge import SCORE_TOLERANCE, TIME_TOLERANCE, Judge
+from bench.report import formats
 
 
 @dataclass
@@ -25,30 +26,30 @@ class Comparison:
         return not self.table["regression"].any()
 
     def _shown(self) -> pd.DataFrame:
-        return changes.shown(self.table)
+        return report.shown(self.table)
 
     def __repr__(self) -> str:
-        return f"{formats.plain(self._shown())}\n\n{changes.conclusion(self.table)}"
+        return f"{formats.plain(self._shown())}\n\n{report.conclusion(self.table)}"
 
     def _repr_html_(self) -> str:
         return formats.html(self._shown())
 
     def write_history(self, folder: Path) -> None:
         records = {f"{n}. {run.path.name if run.path else ''}": run.record for n, run in enumerate(self.runs, 1)}
-        changes.write_history(records, self.table, folder)
+        report.write_history(records, self.table, folder)
 
 
 def compare(
     *runs: Results | str | os.PathLike,
-    time_tolerance: float = tolerances.TIME,
-    rmse_tolerance: float = tolerances.RMSE,
+    time_tolerance: float = TIME_TOLERANCE,
+    score_tolerance: float = SCORE_TOLERANCE,
     metric: str | None = None,
 ) -> Comparison:
     """Compare runs on the same data and splits, oldest first. A regression is past both noise and the tolerance."""
     if len(runs) < 2:
         raise BenchError("compare takes two runs or more, oldest first")
-    allowed = Tolerances(time_tolerance, rmse_tolerance)
+    judge = Judge(time_tolerance, score_tolerance)
     opened = [run if isinstance(run, Results) else open_run(run) for run in runs]
     for earlier in opened[:-1]:
         check_alike(earlier.record, opened[-1].record)
-    return Comparison(opened, comparison_table(opened[0].record, opened[-1].record, allowed, metric))
+    return Comparison(opened, comparison_table(opened[0].record, opened[-1].record, judge, metric))

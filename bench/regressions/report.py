@@ -6,10 +6,10 @@ from typing import Any
 import pandas as pd
 
 from bench.metrics.metric import metric_named
+from bench.regressions.changes import conditions
 from bench.report.leaderboard import heading, title
 from bench.report.numbers import rounded, seconds
 from bench.results.board import Board, boards_of
-from bench.results.compare import conditions
 from bench.results.record import Record
 from bench.results.timing import seconds_to_answer
 

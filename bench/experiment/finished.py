@@ -3,13 +3,12 @@
 import os
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from bench.core.errors import unknown
 from bench.experiment.plan import FILE_NAME, Plan, as_toml, read_plan
-from bench.experiment.winner import Winner
 from bench.plugins.spec import Spec
 from bench.report import terminal
 from bench.report.formats import write_csv
@@ -20,10 +19,13 @@ from bench.results.accuracy import differences_table
 from bench.results.board import boards_of
 from bench.results.chosen import chosen_table
 from bench.results.families import families_table, family_slices_table
-from bench.results.files import as_document, predictions_table, read_record, write_record
 from bench.results.folder import RunFolder
 from bench.results.ranks import ranks_table
 from bench.results.record import Record
+from bench.results.stored import as_document, predictions_table, read_record, write_record
+
+if TYPE_CHECKING:
+    from bench.use.winner import Winner
 
 
 class Results:
@@ -91,12 +93,14 @@ class Results:
         return PaperTable([shown.board for shown in self.leaderboards], against, show, order)
 
     @property
-    def best(self) -> Winner:
+    def best(self) -> "Winner":
         """The winner with its tuned parameters, for `bench.fit`."""
         return self.winner()
 
-    def winner(self, data: str | None = None) -> Winner:
+    def winner(self, data: str | None = None) -> "Winner":
         """On one of several data sets."""
+        from bench.use.winner import Winner
+
         return Winner.of([shown.board for shown in self.leaderboards], data, self.specs, self._plan)
 
     def _plan(self) -> Plan | None:

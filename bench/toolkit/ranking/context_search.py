@@ -10,11 +10,11 @@ from scipy.sparse import csr_array
 
 from bench.core.errors import BenchError
 from bench.core.ratings import Ratings
-from bench.toolkit.context import Context, Habits, Trust
 from bench.toolkit.likes import Scorer
 from bench.toolkit.lists import CELLS_FOR_SCORES
+from bench.toolkit.ranking.context import Context, Habits, Trust
+from bench.toolkit.ranking.tastes import Tastes
 from bench.toolkit.recency import HalfLife, half_lives
-from bench.toolkit.tastes import Tastes
 from bench.toolkit.trending import RecentLikes, best_half_life
 from bench.toolkit.trial import Ladder, Trial, climb
 

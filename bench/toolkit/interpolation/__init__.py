@@ -12,9 +12,9 @@ from bench.core.arrays import offsets, sort_keeping_order
 from bench.core.pairs import pair_keys
 from bench.core.ratings import Ratings
 from bench.toolkit.biases import Biases, damped_mean
-from bench.toolkit.covariance import fitted_covariance
-from bench.toolkit.gram import CHANNELS, Gram, tabled_columns
-from bench.toolkit.kriging import Systems, Weighting, block_cells, copy_shared_entries
+from bench.toolkit.interpolation.covariance import fitted_covariance
+from bench.toolkit.interpolation.item_sums import CHANNELS, Gram, tabled_columns
+from bench.toolkit.interpolation.kriging import Systems, Weighting, block_cells, copy_shared_entries
 from bench.toolkit.rows import Rows
 from bench.toolkit.threads import each, even_cuts
 

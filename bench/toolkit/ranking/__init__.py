@@ -14,13 +14,13 @@ from bench.core.errors import BenchError
 from bench.core.new_users import without_users
 from bench.core.parameters import NonNegative, Range, parameters_of
 from bench.core.ratings import Ratings
-from bench.toolkit.context import Context, Habits, Trust
-from bench.toolkit.context_search import ContextSearch, Fitted, open_settings
 from bench.toolkit.likes import Scorer, degrees, likes, tie_breaker
+from bench.toolkit.ranking.context import Context, Habits, Trust
+from bench.toolkit.ranking.context_search import ContextSearch, Fitted, open_settings
+from bench.toolkit.ranking.tastes import Tastes
 from bench.toolkit.reasons import strongest_voters, themselves_where_had
 from bench.toolkit.recency import HalfLife
 from bench.toolkit.rows import checked_codes
-from bench.toolkit.tastes import Tastes
 from bench.toolkit.trial import Ladder, Trial, climb
 
 __all__ = ["Ladder", "ProfileRanker", "Scorer", "Trial", "climb", "degrees", "likes", "tie_breaker"]

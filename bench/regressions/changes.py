@@ -9,25 +9,16 @@ import pandas as pd
 from bench.core.errors import BenchError
 from bench.metrics.metric import Metric, metric_named
 from bench.metrics.statistics import LEVEL, Noise, paired
-from bench.results import tolerances
+from bench.regressions.judge import Judge
 from bench.results.board import Board, boards_of
 from bench.results.record import Record
 from bench.results.timing import timing_table
 
 _LEAST_SECONDS = 0.005  # a smaller change is the scheduler's
 _NOISE_OF_ONE_RUN = 0.25
+_NOISE_OF_ONE_SEED = 0.02  # of a random algorithm's score, where neither run tried another
 _SHOWN_STAGES = ("fit", "predict", "rank")
 _TIMED_STAGES = (*_SHOWN_STAGES, "fold_in")
-
-
-@dataclass(frozen=True)
-class Tolerances:
-    time: float = tolerances.TIME
-    score: float = tolerances.RMSE
-
-    def __post_init__(self) -> None:
-        if not (self.time >= 0 and self.score >= 0):
-            raise BenchError("a tolerance is a share of at least 0, such as 0.2")
 
 
 @dataclass
@@ -37,7 +28,7 @@ class _Findings:
     p: float = np.nan
 
 
-def comparison_table(old: Record, new: Record, allowed: Tolerances, metric_name: str | None = None) -> pd.DataFrame:
+def comparison_table(old: Record, new: Record, judge: Judge, metric_name: str | None = None) -> pd.DataFrame:
     """A regression is past both noise and the tolerance. The metric defaults to the new run's main one."""
     rows = []
     scores: dict[str, None] = {}
@@ -46,7 +37,7 @@ def comparison_table(old: Record, new: Record, allowed: Tolerances, metric_name:
         scores |= dict.fromkeys((f"old_{metric.name}", f"new_{metric.name}"))
         sides = {"old": _side(old_board, metric), "new": _side(new_board, metric)}
         for label in old_board.jobs | new_board.jobs:
-            found = _judge(old_board, new_board, label, metric, allowed)
+            found = _findings(old_board, new_board, label, metric, judge)
             row = {"algorithm": label, "data": new_board.data.name, "given": new_board.given, "p": found.p}
             row["train_share"] = new_board.train_share
             for age, side in sides.items():
@@ -103,7 +94,7 @@ def _side(board: Board, metric: Metric) -> dict[str, dict[str, Any]]:
     return cells
 
 
-def _judge(old: Board, new: Board, label: str, metric: Metric, allowed: Tolerances) -> _Findings:
+def _findings(old: Board, new: Board, label: str, metric: Metric, judge: Judge) -> _Findings:
     found = _Findings()
     before, after = (board.status(label) if label in board.jobs else "absent" for board in (old, new))
     if (before, after) != ("ok", "ok"):
@@ -111,35 +102,37 @@ def _judge(old: Board, new: Board, label: str, metric: Metric, allowed: Toleranc
         return found
     if label in old.rows_with(metric):
         if label in new.rows_with(metric):
-            _judge_score(old, new, label, metric, allowed.score, found)
+            _judge_score(old, new, label, metric, judge, found)
         else:
             found.faults.append(f"it no longer has a score by {metric.label}")
-    _judge_times(old, new, label, allowed.time, found)
+    _judge_times(old, new, label, judge, found)
     return found
 
 
-def _judge_score(old: Board, new: Board, label: str, metric: Metric, tolerance: float, found: _Findings) -> None:
+def _judge_score(old: Board, new: Board, label: str, metric: Metric, judge: Judge, found: _Findings) -> None:
     before, after = old.user_sums(label, metric), new.user_sums(label, metric)
-    luck = _luck_of_change(old, new, label) if old.metric == new.metric == metric else []
+    of_seeds = _seed_noises(old, new, label) if old.metric == new.metric == metric else []
     of_items = (
         [new.row_sums(label, metric).noise_against(old.row_sums(label, metric), metric)] if new.samples_items else []
     )
-    change = paired(metric, after.totals, before.totals, after.counts, [*luck, *of_items])
+    change = paired(metric, after.totals, before.totals, after.counts, [*of_seeds, *of_items])
     found.p = change.p
-    share = change.value / max(old.score(label, metric), 1e-12)
-    if abs(share) <= tolerance:
+    was = old.score(label, metric)
+    verdict = judge.of_score(metric, was, was + change.value, is_significant=change.p < LEVEL)
+    if verdict == "same":
         return
+    share = change.value / max(was, 1e-12)
     words = f"{metric.label} {share:+.2%}"
-    is_luck_unknown = not luck and not (old.is_deterministic(label) and new.is_deterministic(label))
-    if change.p >= LEVEL:
+    has_one_seed = not of_seeds and not (old.is_deterministic(label) and new.is_deterministic(label))
+    if verdict == "within noise":
         found.remarks.append(f"{words}, within noise")
-    elif is_luck_unknown and abs(share) <= tolerances.ONE_SEED:
+    elif has_one_seed and abs(share) <= _NOISE_OF_ONE_SEED:
         found.remarks.append(f"{words} with one seed, which may be luck; run both with --seeds 3")
     else:
-        (found.faults if metric.loss(share) > 0 else found.remarks).append(words)
+        (found.faults if verdict == "worse" else found.remarks).append(words)
 
 
-def _luck_of_change(old: Board, new: Board, label: str) -> list[Noise]:
+def _seed_noises(old: Board, new: Board, label: str) -> list[Noise]:
     """From the change under each seed that both runs fitted; failing that, from each run's own seeds."""
     if old.is_deterministic(label) and new.is_deterministic(label):
         return []
@@ -153,11 +146,11 @@ def _luck_of_change(old: Board, new: Board, label: str) -> list[Noise]:
     if len(changes) > 1:
         scored = len(after) * min(old.scored_seeds(label), new.scored_seeds(label))
         return [Noise.of_mean([changes], averaged=scored)]
-    measured = [luck for luck in (old.seed_noise(label), new.seed_noise(label)) if luck.freedom]
-    return (measured * 2)[:2]  # one side's luck stands for the other's, where that is unknown
+    measured = [noise for noise in (old.seed_noise(label), new.seed_noise(label)) if noise.freedom]
+    return (measured * 2)[:2]  # one side's stands for the other's, where that is unknown
 
 
-def _judge_times(old: Board, new: Board, label: str, tolerance: float, found: _Findings) -> None:
+def _judge_times(old: Board, new: Board, label: str, judge: Judge, found: _Findings) -> None:
     if len(conditions(old, label) | conditions(new, label)) > 1:
         found.remarks.append("time not judged: other hardware or threads")
         return
@@ -172,12 +165,12 @@ def _judge_times(old: Board, new: Board, label: str, tolerance: float, found: _F
             return
         was, old_noise = _best_time(old, label, stage)
         now, new_noise = _best_time(new, label, stage)
-        if now - was > max(_LEAST_SECONDS, tolerance * was):
-            words = f"{stage} {now / was - 1:+.0%}"
-            if now / was - 1 > max(old_noise, new_noise):
-                found.faults.append(words)
-            else:
-                found.remarks.append(f"{words}, within noise")
+        verdict = judge.of_time(was, now, max(old_noise, new_noise)) if now - was > _LEAST_SECONDS else "same"
+        words = f"{stage} {now / was - 1:+.0%}"
+        if verdict == "worse":
+            found.faults.append(words)
+        elif verdict == "within noise":
+            found.remarks.append(f"{words}, within noise")
 
 
 def conditions(board: Board, label: str) -> set[tuple]:

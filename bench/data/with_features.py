@@ -13,10 +13,10 @@ from bench.core.storage import missing_path
 from bench.data.assemble import with_more_ids
 from bench.data.cards import Card, FeatureFile
 from bench.data.download import locate
-from bench.data.options import ReadOptions
+from bench.data.read_options import ReadOptions
 
 if TYPE_CHECKING:
-    from bench.data.readers.features import Features
+    from bench.data.readers.feature_tables import Features
 
 
 def with_features(
@@ -47,7 +47,7 @@ def with_features(
 def _own(ratings: Ratings, role: str) -> "Features":
     import pandas as pd
 
-    from bench.data.readers.features import Features
+    from bench.data.readers.feature_tables import Features
 
     labels = pd.Index(list(map(str, getattr(ratings, f"{role}_ids").tolist())), dtype=object)
     return Features(getattr(ratings, f"{role}_features"), f"features of the {role}s", labels)
@@ -80,7 +80,7 @@ def _located(card: Card, entry: FeatureFile) -> Path:
 def _read(source: Any, role: str, ids: np.ndarray, entry: FeatureFile, named_ids: bool) -> "Features":
     import pandas as pd
 
-    from bench.data.readers.features import read_features
+    from bench.data.readers.feature_tables import read_features
     from bench.data.readers.files import open_table
     from bench.data.readers.objects import frame_table
 

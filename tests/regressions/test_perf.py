@@ -6,8 +6,8 @@ import pytest
 from support import cli
 
 from bench.core.quotas import cores
-from bench.experiment import load_probe
-from bench.experiment.perf import Figures, Suite
+from bench.regressions import load_probe
+from bench.regressions.suite import Figures, Suite
 
 BASELINE = Path(".benchmarks/baseline.json")
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from bench.core.errors import counted
 from bench.core.machine import git_commit, hardware, versions
+from bench.experiment.finished import Results
 from bench.experiment.job_queue import JobQueue
 from bench.experiment.loop import Loop
 from bench.experiment.plan import Plan
 from bench.experiment.problem import Problem, load_problems
 from bench.experiment.progress import Progress
-from bench.experiment.results import Results
 from bench.isolation.process import Isolator
 from bench.jobs.cluster import Cluster
 from bench.jobs.executor import Executor
@@ -27,7 +27,7 @@ from bench.results.folder import RunFolder
 from bench.results.record import CodeRecord, Manifest, Record, SettingsRecord
 
 
-def conduct(plan: Plan, isolator: Isolator, progress: Progress) -> Results:
+def take_steps(plan: Plan, isolator: Isolator, progress: Progress) -> Results:
     """In the plan's folder."""
     settings = plan.settings
     limits = settings.limits()

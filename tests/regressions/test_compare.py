@@ -9,7 +9,7 @@ from support import cli, make_ratings, run
 import bench
 from bench import BenchError
 from bench.core.machine import Hardware
-from bench.experiment.results import Results
+from bench.experiment.finished import Results
 from bench.metrics.metric import Answer
 
 

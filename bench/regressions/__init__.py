@@ -1,0 +1,1 @@
+"""Regression tracking: `bench perf` and `bench compare`, with one judge for both."""
