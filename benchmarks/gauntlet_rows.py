@@ -37,7 +37,7 @@ def world(seed: int, has_fashions: bool, has_tastes: bool = True) -> World:
     appeal = np.exp(liking + 0.5 * twins(n_items, 1).T * has_tastes)[users]
     appeal[:, ITEMS:] *= 0.02
     if has_fashions and has_tastes:  # each item's luck in each fifth of the time, which all users share
-        appeal *= np.exp(0.6 * rng.normal(size=(5, n_items)))[(days * 5 // DAYS).astype(int)]
+        appeal *= np.exp(rng.normal(size=(5, n_items)))[(days * 5 // DAYS).astype(int)]
     items = (appeal / rng.exponential(size=appeal.shape)).argmax(axis=1)
     order = np.argsort(users, kind="stable")
     is_repeat = (rng.random(EVENTS - 1) < _REPEATS) & (np.diff(users[order]) == 0)

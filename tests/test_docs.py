@@ -66,7 +66,8 @@ def test_a_papers_table_is_one_file_and_two_commands():
     ran, printed = (cli(*words) for words in commands("paper.md"))
     assert ran.status == printed.status == 0, ran.err
     marks = {line.split(" & ")[0]: re.findall(r"\^{(.)}", line) for line in printed.out.splitlines() if " & " in line}
-    assert (marks["Ours"], marks["from-r"], marks["ALS:rank=10"]) == ([], ["-"], ["+"]) and "Ridge" in marks
+    assert (marks["Ours"], marks["from-r"], marks["ALS:rank=10"]) == ([], ["-", "-"], ["+", "+"])
+    assert "Ridge" in marks
 
 
 @pytest.mark.slow

@@ -1,7 +1,7 @@
 """A factor model for the next item."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -51,11 +51,12 @@ class SequenceMF(ProfileRanker):
     def choose(self, train: Ratings) -> dict[str, Any]:
         check_order(train, "sequence-mf")
         self._searched: Network | None = None
-        ahead = round(_FAR_SIGHT * beyond_the_next(self.trial(train))) if self.ahead is None else self.ahead
+        trial = cache(partial(self.trial, train))  # with all typed, none is drawn
+        ahead = round(_FAR_SIGHT * beyond_the_next(trial())) if self.ahead is None else self.ahead
         designs = [self._design(usual, ahead) for usual in self._shapes(train)]
         design, epochs = designs[0], self.epochs
         if len(designs) > 1 or epochs is None:
-            found = max((_try(one, self.trial(train), self.seed) for one in designs), key=lambda found: found.score)
+            found = max((_try(one, trial(), self.seed) for one in designs), key=lambda found: found.score)
             design, self._searched = found.design, found.network
             epochs = epochs or _rounded(min(found.epochs, _affordable_epochs(design, train, _FIT_BUDGET)))
         settings = design._asdict() | {"epochs": epochs}

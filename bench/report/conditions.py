@@ -42,8 +42,10 @@ def add_families(page: Page, boards: list[Board]) -> None:
 
 def leads_by_condition(families: pd.DataFrame, slices: pd.DataFrame) -> pd.DataFrame:
     """A row for each data set and condition. Of a sweep of the training rows, all but `least data` are of the most."""
-    by_share = families.sort_values("train_share", kind="stable").groupby(_SAME_SPLIT, dropna=False, sort=False)
-    most, swept = by_share.tail(1).sort_index(), by_share["metric"].transform("size") > 1
+    shares = families["train_share"].astype(float).fillna(1)
+    by_split = shares.groupby([families[name] for name in _SAME_SPLIT], dropna=False)
+    is_least, is_most = shares == by_split.transform("min"), shares == by_split.transform("max")
+    most = families[is_most]
     keys = [*_SAME_SPLIT, "train_share"]
     slices = slices.merge(most[keys], on=keys)
     # Where all users have as many training rows, their slices go by the hidden ones, which no model saw.
@@ -51,8 +53,8 @@ def leads_by_condition(families: pd.DataFrame, slices: pd.DataFrame) -> pd.DataF
     parts = [
         most.assign(condition=_OVERALL),
         slices.assign(condition=slices["slice"].replace(_OF_USERS)),
-        families[swept & families.index.isin(by_share.head(1).index)].assign(condition="least data"),
-        families[swept & families.index.isin(most.index)].assign(condition="most data"),
+        families[is_least & ~is_most].assign(condition="least data"),
+        families[is_most & ~is_least].assign(condition="most data"),
     ]
     leads = pd.concat([part for part in parts if len(part)], ignore_index=True)
     rows: list[dict[Any, Any]] = leads.assign(train_share=None).to_dict("records")

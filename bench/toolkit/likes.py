@@ -7,6 +7,7 @@ from scipy.sparse import csr_array
 
 from bench.core.arrays import offsets
 from bench.core.ratings import Ratings
+from bench.toolkit.kernel import kernel
 
 Scorer = Callable[[csr_array], np.ndarray]  # rows of likes -> a score for every item
 
@@ -37,6 +38,22 @@ def degrees(matrix: csr_array) -> tuple[np.ndarray, np.ndarray]:
 def tie_breaker(matrix: csr_array) -> np.ndarray:
     """Far below any real score. Added to the scores, it ends a list that has run out with the popular items."""
     return 1e-20 * degrees(matrix)[1]
+
+
+def times_positive(scores: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    """A copy with a factor for each item. A negative score stays, since a larger factor would lower it."""
+    scores = np.array(scores, np.float32, order="C")
+    _times_positive(scores, factors)
+    return scores
+
+
+@kernel(exact=True)
+def _times_positive(scores: np.ndarray, factors: np.ndarray) -> None:
+    for row in range(len(scores)):
+        line = scores[row]
+        for item in range(len(line)):
+            score, factor = line[item], factors[item]
+            line[item] = score * factor if score > 0 else score
 
 
 def without_empty(matrix: csr_array) -> tuple[csr_array, np.ndarray]:

@@ -12,7 +12,7 @@ from bench.core.pairs import NO_ITEM
 from bench.core.ratings import Ratings
 from bench.metrics.metric import Answer
 from bench.splits.candidates import known_ids
-from bench.toolkit.likes import Scorer, likes
+from bench.toolkit.likes import Scorer, likes, times_positive
 from bench.toolkit.lists import ScoresOf
 from bench.toolkit.top import Lists
 from bench.toolkit.validation import Validation
@@ -56,6 +56,13 @@ class Trial:
         self.rest, self.users = self.validation.train, self.validation.users
         self.likes = likes(self.rest)
         self.profiles = self.likes[self.users]
+        self.factors: np.ndarray | None = None
+
+    def scaled_by(self, factors: np.ndarray) -> "Trial":
+        """The same trial, in which each item's positive scores are ranked as if multiplied by its factor."""
+        scaled = copy.copy(self)
+        scaled.factors = factors
+        return scaled
 
     def of_at_most(self, count: int) -> "Trial":
         """The same trial, in which only so many of the users are scored."""
@@ -69,7 +76,11 @@ class Trial:
         return fewer
 
     def lists(self, scores_of_users: ScoresOf, top: int | None = None) -> Lists:
-        return self.validation.lists(scores_of_users, top)
+        """With the scores as they were given."""
+        if (factors := self.factors) is None:
+            return self.validation.lists(scores_of_users, top)
+        lists = self.validation.lists(lambda users: times_positive(scores_of_users(users), factors), top)
+        return lists._replace(scores=np.where(lists.scores > 0, lists.scores / factors[lists.items], lists.scores))
 
     def score(self, scorer: Scorer) -> float:
         return self.score_users(lambda users: scorer(self.likes[users]))
@@ -98,6 +109,8 @@ class Trial:
 
     def reranked(self, shortlists: np.ndarray, scores: np.ndarray) -> float:
         """The score of the lists that these scores make of each user's shortlist. It is far quicker than `score`."""
+        if self.factors is not None:
+            scores = np.where(scores > 0, scores * self.factors[shortlists], scores)
         order = np.argsort(np.where(shortlists == NO_ITEM, np.inf, -scores), axis=1)[:, : self.validation.truth.top]
         return self.score_lists(np.take_along_axis(shortlists, order, axis=1))
 

@@ -28,6 +28,8 @@ from bench.core.parameters import Range, parameters_of
 from bench.testing import checks
 from bench.toolkit import threads
 from bench.toolkit.on_surprise import SurpriseAlgorithm
+from bench.toolkit.ranking import ProfileRanker
+from bench.toolkit.ranking.context_search import OF_PROFILES
 
 OURS = [
     ALS,
@@ -44,8 +46,14 @@ OURS = [
 ]
 BUILT_INS = built_ins()
 # Settings without which a parameter has nothing to act on.
-NEEDS = {("fast-item-knn", "compare"): {"normalisation": "centred"}}
+NEEDS = {
+    "compare": {"normalisation": "centred"},
+    "trend_half_life": {"trend": 1},
+    "history_half_life": {"history": 1},
+    "history_trend": {"history": 1},
+}
 ONLY_SPEED = {("interpolated-knn", "memory_mb")}
+CONTEXT = parameters_of(ProfileRanker).keys()
 
 test_every_built_in_passes_the_checks = checks()
 
@@ -60,6 +68,7 @@ def data_for(kind, users=80, items=40, density=0.6):
         ratings = make_ratings(users, items, density)
         values = ratings.values + 3 * (ratings.users % 3 == ratings.items % 3)
         ratings = replace(ratings, values=values, scale=(-10, 13), times=START + 600.0 * values.round())
+    ratings = replace(ratings, item_ids=np.append(ratings.item_ids, ratings.item_ids.max() * 2))  # it has no row
     kinds = pd.DataFrame({"kind": [f"k{code % 3}" for code in range(ratings.n_items)]})
     return replace(ratings, item_features=kinds)
 
@@ -90,15 +99,30 @@ def every_parameter():
     for label, kind in BUILT_INS.items():
         marks = [pytest.mark.slow] if Traits.of(kind).ranker else []  # each fit is a search
         names = [name for name in parameters_of(kind) if (label, name) not in ONLY_SPEED]
+        if issubclass(kind, ProfileRanker):
+            names.remove("times")  # it only bars a search, which test_recency.py tries
+            names = [name for name in names if not (kind.needs_order and name in OF_PROFILES)]  # those are refused
         yield from (pytest.param(label, name, marks=marks) for name in names)
+
+
+@cache
+def own_choices(kind):
+    model = kind()
+    model.fit(data_for(kind))
+    return {name: value for name, value in model.chosen.items() if name not in CONTEXT}
 
 
 @pytest.mark.parametrize(("label", "name"), list(every_parameter()))
 def test_each_parameter_changes_the_result(label, name):
     kind = BUILT_INS[label]
 
+    others = {key: value for key, value in NEEDS.get(name, {}).items() if key in parameters_of(kind)}
+    if issubclass(kind, ProfileRanker):  # so that nothing else is searched for again
+        own = own_choices(kind)
+        others |= own if name in CONTEXT else dict.fromkeys(("content", "cold_start"), 0)
+
     def result(**settings):
-        model = kind(**NEEDS.get((label, name), {}), **settings)
+        model = kind(**others, **settings)
         model.fit(data_for(kind))
         return answers(model, data_for(kind))
 

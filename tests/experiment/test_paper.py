@@ -160,7 +160,7 @@ def test_predictions_from_outside_score_as_the_same_model_inside(csv, flags):
 def test_lists_from_outside_are_scored_and_never_see_the_pairs():
     make_interactions().to_frame().to_csv("log.csv", index=False)
     cli("split", "--data", "log.csv", "--out", "splits")
-    assert sorted(path.name for path in Path("splits").glob("*.csv")) == ["train.csv", "users.csv"]
+    assert sorted(path.name for path in Path("splits").glob("*.csv")) == ["items.csv", "train.csv", "users.csv"]
     ease = "ease:regularisation=50"
     assert (
         cli(
@@ -189,7 +189,7 @@ def test_the_table_has_its_marks_and_compiles():
     lines = {
         line.split()[1]: line for line in results.markdown(against="baseline").splitlines() if line.startswith("| ")
     }
-    assert lines["als"].count("(+)") == 2 and lines["als"].count("**") == 8 and "(" not in lines["baseline"]
+    assert lines["als"].count("(+)") == 4 and lines["als"].count("**") == 8 and "(" not in lines["baseline"]
     assert "±" in lines["als"] and "3 folds" in results.latex()
     if not shutil.which("pdflatex"):
         pytest.skip("pdflatex is not installed")

@@ -76,7 +76,8 @@ def test_changing_the_hidden_times_changes_no_list(ratings, split):
 
 
 def lists_of(results):
-    return pd.concat(lists_table(results.record, job) for job in sorted(results.record.answers))
+    answers = results.record.answers  # a predictor that has nothing for new items gives no lists
+    return pd.concat(lists_table(results.record, job) for job in sorted(answers) if answers[job].lists is not None)
 
 
 class Memoiser(Algorithm):

@@ -50,7 +50,7 @@ def test_every_built_in_can_be_reused(ratings):
 @pytest.mark.parametrize("options", [{}, {"top": 5}], ids=["errors", "lists"])
 def test_a_familys_lead_in_a_slice_follows_from_the_two_rows_scores_there(options):
     results = run_here("als", "fast-item-knn:k=3", data=make_ratings(300), split="random", seeds=1, **options)
-    scores = results.slices.pivot(index="slice", columns="algorithm", values="score")
+    scores = results.slices.query("algorithm != 'popularity'").pivot(index="slice", columns="algorithm", values="score")
     svd, neighbours = scores["als"], scores["fast-item-knn:k=3"]
     leads = (svd - neighbours) / scores.min(axis=1) if options else (neighbours - svd) / scores.max(axis=1)
     table = results.family_slices.set_index("slice")

@@ -43,7 +43,8 @@ def test_equal_rows_seldom_differ_and_a_planted_gap_is_found(split):
     assert each["false_alarm"].max() <= most_alarms(FULL)
     assert each["false_alarm"].groupby("metric").mean().max() <= most_alarms(FULL * len(each.index.levels[0]))
     # Among a user's few hidden or former items, any order makes much the same list.
-    assert each["found"].xs("rmse", level="metric").min() > 0.9 and each["found"]["new"].median() > 0.5
+    assert each["found"].xs("rmse", level="metric").min() > 0.9
+    assert each["found"]["new"].median() > (0.2 if split_kinds()[split].samples_items else 0.5)  # there are few items
 
 
 @pytest.mark.slow

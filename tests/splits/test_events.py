@@ -105,7 +105,10 @@ def test_nor_does_it_change_any_list_or_prediction(options):
     for job in runs[0].manifest["jobs"]:
         for name in filter(None, (job.get("ranking"), job.get("predictions"))):
             before, after = (pd.read_parquet(f"{folder}/{name}") for folder in "ab")
-            assert len(before.merge(after)) == len(before), name
+            both = before.merge(after, on=[column for column in before if column != "prediction"])
+            assert len(both) == len(before), name
+            if "prediction" in before:  # BLAS rounds a float32 otherwise in a batch of another size
+                np.testing.assert_allclose(both["prediction_x"], both["prediction_y"], rtol=1e-6, err_msg=name)
 
 
 @given(st.integers(0, 999), st.booleans(), st.booleans())
@@ -224,7 +227,8 @@ def test_the_gift_shop_has_its_reference_counts_and_scores(real_data, candidates
     for words in ("397,924 events, 4,339 users, 3,665 items", "221,390 training", "67,721 hidden, from 1,909 users"):
         assert words in done.err
     assert "1,544 have" in done.err and ("22,309 repeats" in done.err) == (candidates == "new")
-    assert pd.read_csv("out/accuracy.csv")["ndcg"][0] == pytest.approx(ndcg, abs=6e-4)
+    scores = pd.read_csv("out/accuracy.csv", index_col="algorithm")["ndcg"]
+    assert scores["popularity"] == pytest.approx(ndcg, abs=6e-4)
 
 
 @pytest.mark.slow

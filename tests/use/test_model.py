@@ -24,7 +24,8 @@ def test_the_lists_are_those_that_a_run_scores(name, ratings, monkeypatch):
     train, test = ratings.holdout(0)
     results = run(name, data=train, test=test, top=5, seeds=1, out="run")
     scored = pd.read_parquet(f"run/{results.manifest['jobs'][-1]['ranking']}")
-    listed = bench.fit(name, train).recommend(scored["user"], top=5)
+    model = bench.fit(name, train, top=5)
+    listed = model.recommend(scored["user"], top=5)
     assert listed[["user", "rank", "item"]].to_numpy().tolist() == scored.to_numpy().tolist()
 
 

@@ -87,21 +87,11 @@ class ProfileRanker(Algorithm):
     def fit(self, train: Ratings) -> None:
         self.least_hit, self.n_items = train.least_hit, train.n_items
         self.deterministic = self.only_its_trial_is_random
-        self._last_trial: tuple[Ratings, Trial] | None = None
         self.chosen = {name: getattr(self, name) for name in parameters_of(type(self))}
         tastes = Tastes.of(train) if self.features else None
-        names = open_settings(train, self.chosen, tastes is not None, self._has_own_profiles)
-        self._prepare(train, Context(train, Trust()))
-        self._adopt(self.choose(train))
-        if names and self.asks_for_lists(train):
-            trial = self.trial(train)
-            search = ContextSearch(trial, partial(self._fitted_on, trial.rest), Trust.among(self.chosen), names)
-            self._adopt(search.best())
-            del trial, search
-        self._last_trial = None
+        self._choose_all(train, open_settings(train, self.chosen, tastes is not None, self._has_own_profiles))
         self._prepare(train, Context(train, Trust.among(self.chosen), tastes))
         self.scores_of = self.scorer(train)
-        self._last_trial = None
         if self._has_own_profiles or self.context.trust.fades:
             self.profiles = self.profiles_of(train)
         self.habits = self._habits_of(train)
@@ -109,11 +99,12 @@ class ProfileRanker(Algorithm):
             self.record(used="+".join(used))
 
     def trial(self, train: Ratings) -> Trial:
-        """Its draw follows the seed. One serves for a whole fit."""
-        if self._last_trial is None or self._last_trial[0] is not train:
-            self._last_trial = train, Trial(train, self.seed)
-        self.deterministic &= not self._last_trial[1].is_drawn
-        return self._last_trial[1]
+        """Its draw follows the seed."""
+        if self._search and self._search[0] is train:
+            return self._search[1].trial_at_start
+        trial = Trial(train, self.seed)
+        self.deterministic &= not trial.is_drawn
+        return trial
 
     def fold_in(self, given: Ratings) -> None:
         self.profiles = self.profiles + self.profiles_of(given)
@@ -142,6 +133,19 @@ class ProfileRanker(Algorithm):
     @property
     def _has_own_profiles(self) -> bool:
         return type(self).profiles_of is not ProfileRanker.profiles_of
+
+    def _choose_all(self, train: Ratings, of_context: list[str]) -> None:
+        """Its own settings, and then these. Both searches share one trial."""
+        self._search: tuple[Ratings, ContextSearch] | None = None
+        if of_context and self.asks_for_lists(train):
+            trial = self.trial(train)
+            fit = partial(self._fitted_on, trial.rest)
+            self._search = train, ContextSearch(trial, fit, Trust.among(self.chosen), of_context)
+        self._prepare(train, Context(train, Trust()))
+        self._adopt(self.choose(train))
+        if self._search:
+            self._adopt(self._search[1].best())
+            self._search = None
 
     def _adopt(self, settings: dict[str, Any]) -> None:
         self.chosen |= settings

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from bench.core.ratings import Ratings
 from bench.toolkit.kernel import kernel
-from bench.toolkit.likes import likes, relative_weights
+from bench.toolkit.likes import likes, relative_weights, times_positive
 from bench.toolkit.lists import FLAT
 from bench.toolkit.ranking.tastes import Tastes
 from bench.toolkit.recency import HalfLife, decayed, histories, own_ages, steps_back, unit_of
@@ -127,10 +127,9 @@ class Context:
 
     def adjusted(self, scores: np.ndarray, habits: Habits, tastes: np.ndarray | None = None) -> np.ndarray:
         """Of a ranker's scores for these users. `tastes` are their scores by features, if those are at hand."""
-        scores = np.array(scores, np.float32, order="C")
-        has_likes = np.diff(habits.likes.indptr) > 0  # the others' scores stay flat, so they get the shared list
-        if self.trust.trend or self.trust.novelty:
-            _scale_positive(scores, self.factors, has_likes)
+        has_likes = np.diff(habits.likes.indptr) > 0
+        own_scores, scores = scores, times_positive(scores, self.factors)
+        scores[~has_likes] = own_scores[~has_likes]  # where those are flat, the user gets the shared list
         if not self.trust.adds:
             return scores
         # What is added is measured against the user's best score, so that it means the same for every user and ranker.
@@ -150,17 +149,6 @@ class Context:
 def _around_one(factors: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Scaled so that their mean over all likes is 1."""
     return (factors / (np.average(factors, weights=counts) if counts.any() else 1)).astype(np.float32)
-
-
-@kernel(exact=True)
-def _scale_positive(scores: np.ndarray, factors: np.ndarray, is_scaled: np.ndarray) -> None:
-    """A negative score stays, since a larger factor would lower it."""
-    for row in range(len(scores)):
-        if is_scaled[row]:
-            line = scores[row]
-            for item in range(len(line)):
-                score, factor = line[item], factors[item]
-                line[item] = score * factor if score > 0 else score
 
 
 @kernel(exact=True)

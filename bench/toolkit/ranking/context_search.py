@@ -26,6 +26,7 @@ _OF_TIMES = ("recency", "half_life", "trend", "trend_half_life", "history_half_l
 _OF_HISTORY = ("history", "history_half_life", "history_trend")
 _OF_TRENDS = ("trend", "trend_half_life", "novelty", "best_sellers")
 _OF_FEATURES = ("content", "cold_start")
+_USUAL_TREND = 0.75
 _MOST_CELLS, _FEWEST_USERS = 2**26, 300  # of the scores that a search keeps
 
 
@@ -60,16 +61,23 @@ class ContextSearch:
     """Only `weighting` takes new fits. The other settings are tried on scores that are kept."""
 
     def __init__(self, trial: Trial, fit: Callable[[Context], Fitted], typed: Trust, names: list[str]):
+        self.whole_trial, self.rest, self.typed, self.names = trial, trial.rest, typed, names
         self.trial = trial.of_at_most(max(_FEWEST_USERS, _MOST_CELLS // trial.rest.n_items))
-        self.rest, self.typed, self.names = trial.rest, typed, names
-        self.tastes = Tastes.of(self.rest) if typed.uses_features or set(names) & set(_OF_FEATURES) else None
         self.fitted = lru_cache(maxsize=1)(lambda weighting: fit(Context(self.rest, Trust(weighting=weighting))))
         self.own_scores = lru_cache(maxsize=1)(self._own_scores)
         self.history = lru_cache(maxsize=2)(self._history)
         self.score = cache(self._score)
 
+    @cached_property
+    def trial_at_start(self) -> Trial:
+        """For the ranker's own search. Without the trend, that would settle on the items that once were popular."""
+        start = replace(self.typed, **{name: ladder.start for name, ladder in self.ladders.items()})
+        if not start.trend:
+            return self.whole_trial
+        return self.whole_trial.scaled_by(Context(self.rest, start, trending=self.trending).factors)
+
     def best(self) -> dict[str, Any]:
-        ladders = self._ladders()
+        ladders = self.ladders
         chosen = {name: ladder.start for name, ladder in ladders.items()}
         for group in ([name for name in ladders if name != "weighting"], ladders.keys() & {"weighting"}):
             start = replace(self.typed, **chosen)
@@ -85,13 +93,19 @@ class ContextSearch:
     def trending(self) -> RecentLikes:
         return RecentLikes(self.rest)
 
-    def _ladders(self) -> dict[str, Ladder]:
+    @cached_property
+    def tastes(self) -> Tastes | None:
+        return Tastes.of(self.rest) if self.typed.uses_features or set(self.names) & set(_OF_FEATURES) else None
+
+    @cached_property
+    def ladders(self) -> dict[str, Ladder]:
         """In the order of the climb: what usually matters most comes first."""
         lives = half_lives(self.trending.ages)
         long_lives = [*lives[-3::-2][:4][::-1], "never"]
+        is_one_cut = self.rest.question.split == "temporal"
         ladders = {
             "history": Ladder([-10, 0, 0.1, 0.3, 1, 3, 10], 0, patience=1),
-            "trend": Ladder([0, 0.25, 0.5, 0.75, 1, 1.25, 1.5], 0, patience=1),
+            "trend": Ladder([0, 0.25, 0.5, 0.75, 1, 1.25, 1.5], _USUAL_TREND if is_one_cut else 0, patience=1),
             "trend_half_life": Ladder(lives, self._usual_trend(lives), patience=1),
             "novelty": Ladder([-0.4, -0.2, 0, 0.2, 0.4, 0.6], 0),
             "best_sellers": Ladder([0, 0.1, 0.3, 1, 3, 10], 0, patience=1),
