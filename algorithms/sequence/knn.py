@@ -1,5 +1,6 @@
 """Item neighbours for the next item."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Annotated, Any, NamedTuple
@@ -133,12 +134,13 @@ def _search(trial: Trial, typed: dict[str, Any]) -> dict[str, Any]:
     transitions, is_last = Transitions(histories), histories.repeats().is_last
     strongest = lru_cache(maxsize=2)(transitions.strongest)
 
-    def score(**tried: float) -> float:
+    def scores_under(tried: dict[str, float]) -> Callable[[np.ndarray], np.ndarray]:
         settings = Settings.among(typed | tried)
         votes = Votes(strongest(*settings.of_pairs), transitions.item_counts, settings)
         profiles = histories.decayed(settings.weights(), among=is_last)
-        return trial.score_users(lambda users: votes(profiles[users]))
+        return lambda users: votes(profiles[users])
 
     starts = _FAR_STARTS if beyond_the_next(trial) >= _MANY_EVENTS else {}
-    moved = {name: _LADDERS[name]._replace(start=start) for name, start in starts.items()}
-    return climb(score, _LADDERS | moved, typed)
+    ladders = _LADDERS | {name: _LADDERS[name]._replace(start=start) for name, start in starts.items()}
+    near = trial.within_reach(scores_under({name: one.start for name, one in ladders.items() if typed[name] is None}))
+    return climb(lambda **tried: near.score_users(scores_under(tried)), ladders, typed)

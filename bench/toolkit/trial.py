@@ -10,6 +10,7 @@ import numpy as np
 
 from bench.core.pairs import NO_ITEM
 from bench.core.ratings import Ratings
+from bench.metrics.hits import Hits
 from bench.metrics.metric import Answer
 from bench.splits.candidates import known_ids
 from bench.toolkit.likes import Scorer, likes, times_positive
@@ -18,7 +19,8 @@ from bench.toolkit.top import Lists
 from bench.toolkit.validation import Validation
 
 _MOST_RATINGS, _MOST_PAIRS = 3e6, 1e9  # in a trial; the pairs are those within a user's ratings
-_FEWEST_USERS = 1000
+_FEWEST_USERS, _MANY_USERS = 1000, 8000
+_REACH = 20  # times the length of a list
 _STANDARD_ERRORS = 1.0  # that a gain has to reach
 
 
@@ -68,8 +70,23 @@ class Trial:
         """The same trial, in which only so many of the users are scored."""
         if len(self.users) <= count:
             return self
+        return self._of_users(self.users[np.arange(count) * len(self.users) // count])
+
+    @property
+    def has_many_users(self) -> bool:
+        return len(self.users) > _MANY_USERS
+
+    def within_reach(self, scores_of_users: ScoresOf) -> "Trial":
+        """Of many users, only those with a hit far down this scorer's list. Settings near its own find no other."""
+        if not self.has_many_users:
+            return self
+        truth = self.validation.truth
+        has_hit = Hits.of(truth, self.lists(scores_of_users, _REACH * truth.top).items).found.any(axis=1)
+        return self._of_users(self.users[has_hit]) if has_hit.any() else self
+
+    def _of_users(self, users: np.ndarray) -> "Trial":
         fewer, split = copy.copy(self), self.validation.split
-        fewer.users = self.users[np.arange(count) * len(self.users) // count]
+        fewer.users = users
         fewer.profiles = self.likes[fewer.users]
         hidden = split.test.subset(np.isin(split.test.users, fewer.users))
         fewer.validation = replace(self.validation, split=replace(split, test=hidden))

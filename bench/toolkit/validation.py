@@ -26,6 +26,8 @@ _USUAL = {
     "lists": Question("per-user", metric="ndcg", top=20),
 }
 _MOST_USERS = 6000  # whose lists are scored
+# With so few hidden rows a sample of the users would be too noisy to choose by. All are scored, up to so many scores.
+_FEW_HIDDEN, _MOST_CELLS = 25_000, 4e8
 _SALT = 7  # keeps the draw apart from those of the run's own splits
 
 
@@ -39,7 +41,7 @@ class Validation:
     made: ClassVar[int] = 0  # in this process, by which a job tells whether its model chose its own settings
 
     @classmethod
-    def of(cls, train: Ratings, seed: int, needs: Needs | None = None, most_users: int = _MOST_USERS) -> "Validation":
+    def of(cls, train: Ratings, seed: int, needs: Needs | None = None) -> "Validation":
         """`needs` is for a choice that can be judged in only one way, whatever the run's main metric."""
         Validation.made += 1
         question = _completed(train, needs)
@@ -47,7 +49,7 @@ class Validation:
         state = rng.bit_generator.state
         # Data that is too small for its question may still bear a plainer one.
         for asked in (question, replace(question, split=_USUAL[metric.needs].split, fold_in=False)):
-            split = _slice(train, asked, metric.needs, most_users, rng)
+            split = _slice(train, asked, metric.needs, rng)
             if len(split.test):
                 break
         return cls(split, metric, is_drawn=rng.bit_generator.state != state)
@@ -109,7 +111,7 @@ def _completed(train: Ratings, needs: Needs | None) -> Question:
     )
 
 
-def _slice(train: Ratings, question: Question, needs: Needs, most_users: int, rng: np.random.Generator) -> Split:
+def _slice(train: Ratings, question: Question, needs: Needs, rng: np.random.Generator) -> Split:
     try:
         split = Protocol.of(question).validation(train, rng)
     except BenchError:  # too few rows
@@ -118,15 +120,16 @@ def _slice(train: Ratings, question: Question, needs: Needs, most_users: int, rn
         # Every model gives newcomers the same list, and no list finds anything for a user who liked nothing.
         likes = split.test.values >= train.least_hit
         can_tell = (np.bincount(split.test.users[likes], minlength=train.n_users) > 0) & (split.train.user_counts > 0)
-        split = _of_some_users(split, train, can_tell, most_users, rng)
+        split = _of_some_users(split, train, can_tell, rng)
     return posed(split, question, split_kind(question.split).unseen_items, rng)
 
 
-def _of_some_users(split: Split, whole: Ratings, is_kept: np.ndarray, most: int, rng: np.random.Generator) -> Split:
+def _of_some_users(split: Split, whole: Ratings, is_kept: np.ndarray, rng: np.random.Generator) -> Split:
     """Those who are not scored keep all of their rows, so that what suits the slice suits the whole."""
     kept = np.flatnonzero(is_kept)
-    if len(kept) > most:
-        is_kept = np.isin(np.arange(whole.n_users), rng.choice(kept, most, replace=False))
+    needs_all = len(split.test) <= _FEW_HIDDEN and len(kept) * np.count_nonzero(whole.item_counts) <= _MOST_CELLS
+    if len(kept) > _MOST_USERS and not needs_all:
+        is_kept = np.isin(np.arange(whole.n_users), rng.choice(kept, _MOST_USERS, replace=False))
         kind = split_kind(whole.question.split or "per-user")
         if kind.unseen_items == "none":  # otherwise their rows would give the hidden items away
             others = whole.subset(~is_kept[whole.users])

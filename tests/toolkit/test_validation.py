@@ -4,10 +4,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
-from support import START, cli, make_interactions, make_log, make_ratings, notes, rows, run, run_here, triples
+from support import (
+    START,
+    cli,
+    make_interactions,
+    make_log,
+    make_ratings,
+    make_walks,
+    notes,
+    rows,
+    run,
+    run_here,
+    triples,
+)
 
 import bench
 from bench.core.question import Question
+from bench.toolkit.trial import Trial
 from bench.toolkit.validation import Validation
 
 DAY = 86_400
@@ -35,10 +48,29 @@ def test_under_new_items_it_hides_whole_items():
 
 
 @pytest.mark.parametrize("split", ["per-user", "latest", "given"])
-def test_users_who_are_not_scored_keep_their_rows(split):
+def test_users_who_are_not_scored_keep_their_rows(split, monkeypatch):
+    monkeypatch.setattr("bench.toolkit.validation._MOST_USERS", 5)
+    monkeypatch.setattr("bench.toolkit.validation._FEW_HIDDEN", 5)
     train = asking(split=split, given=3, candidates="all")
-    validation = Validation.of(train, 0, most_users=5)
+    validation = Validation.of(train, 0)
     assert len(validation.users) == 5 and validation.train.n_events + validation.hidden.n_events == train.n_events
+
+
+def test_where_few_rows_are_hidden_every_user_is_scored_and_no_seed_has_a_say(monkeypatch):
+    monkeypatch.setattr("bench.toolkit.validation._MOST_USERS", 5)
+    validation = Validation.of(replace(make_walks(), question=Question("latest", candidates="all")), 0)
+    assert len(validation.users) == 150 and not validation.is_drawn
+
+
+def test_the_users_within_reach_are_those_with_a_hit_far_down_their_list(monkeypatch):
+    monkeypatch.setattr("bench.toolkit.trial._MANY_USERS", 5)
+    trial = Trial(replace(make_walks(items=90), question=Question("latest", candidates="all", top=2)))
+    scores = np.random.default_rng(0).random((trial.rest.n_users, trial.rest.n_items))
+    hidden, near = trial.validation.hidden, trial.within_reach(scores.__getitem__)
+    places = (scores[hidden.users] > scores[hidden.users, hidden.items, None]).sum(axis=1)
+    assert near.users.tolist() == hidden.users[places < 40].tolist() != trial.users.tolist()
+    totals = [one.score_users(scores.__getitem__) * len(one.users) for one in (trial, near)]
+    assert totals[0] == pytest.approx(totals[1]) and totals[0] > 0
 
 
 @pytest.mark.parametrize(("name", "options"), [("als", {"metric": "mae"}), ("pure-svd:rank=3", {"metric": "recall@3"})])

@@ -10,8 +10,8 @@ from scipy.sparse import csr_array
 
 from bench.core.errors import BenchError
 from bench.core.ratings import Ratings
-from bench.toolkit.likes import Scorer
-from bench.toolkit.lists import CELLS_FOR_SCORES
+from bench.toolkit.likes import Scorer, times_positive
+from bench.toolkit.lists import CELLS_FOR_SCORES, ScoresOf
 from bench.toolkit.ranking.context import Context, Habits, Trust
 from bench.toolkit.ranking.tastes import Tastes
 from bench.toolkit.recency import HalfLife, half_lives
@@ -27,7 +27,8 @@ _OF_HISTORY = ("history", "history_half_life", "history_trend")
 _OF_TRENDS = ("trend", "trend_half_life", "novelty", "best_sellers")
 _OF_FEATURES = ("content", "cold_start")
 _USUAL_TREND = 0.75
-_MOST_CELLS, _FEWEST_USERS = 2**26, 300  # of the scores that a search keeps
+_HALFWAY = {"trend": 0.5, "recency": 0.5}
+_MOST_CELLS, _FEWEST_USERS = 2**27, 300  # of the scores that a search keeps
 
 
 def open_settings(train: Ratings, typed: dict[str, Any], has_features: bool, has_own_profiles: bool) -> list[str]:
@@ -62,11 +63,27 @@ class ContextSearch:
 
     def __init__(self, trial: Trial, fit: Callable[[Context], Fitted], typed: Trust, names: list[str]):
         self.whole_trial, self.rest, self.typed, self.names = trial, trial.rest, typed, names
-        self.trial = trial.of_at_most(max(_FEWEST_USERS, _MOST_CELLS // trial.rest.n_items))
         self.fitted = lru_cache(maxsize=1)(lambda weighting: fit(Context(self.rest, Trust(weighting=weighting))))
         self.own_scores = lru_cache(maxsize=1)(self._own_scores)
         self.history = lru_cache(maxsize=2)(self._history)
         self.score = cache(self._score)
+
+    @cached_property
+    def trial(self) -> Trial:
+        """Of the users whose scores are kept. A repeat or a new item may come from anywhere, so those need all."""
+        trial = self.whole_trial
+        if not (self.rest.question.has_repeats or self.tastes) and trial.has_many_users:
+            trial = trial.within_reach(self._halfway_scores())
+        return trial.of_at_most(max(_FEWEST_USERS, _MOST_CELLS // self.rest.n_items))
+
+    def _halfway_scores(self) -> ScoresOf:
+        """With a middling trust in time, so that what is within their reach favours neither end of a ladder."""
+        starts = {name: _HALFWAY.get(name, ladder.start) for name, ladder in self.ladders.items()}
+        context = Context(self.rest, replace(self.typed, **starts), trending=self.trending)
+        scorer, profiles_under = self.fitted(context.trust.weighting)
+        profiles = profiles_under(context)
+        factors = context.factors if context.trust.changes_scores else np.ones(self.rest.n_items, np.float32)
+        return lambda users: times_positive(scorer(profiles[users]), factors)
 
     @cached_property
     def trial_at_start(self) -> Trial:
@@ -124,7 +141,7 @@ class ContextSearch:
         """A rung above the best for one shared list, since a ranker needs the trend of less popular items too."""
         if "trend_half_life" not in self.names:
             return "never"
-        return lives[max(0, min(lives.index(best_half_life(self.trial)) + 1, len(lives) - 2))]
+        return lives[max(0, min(lives.index(best_half_life(self.whole_trial)) + 1, len(lives) - 2))]
 
     def _score(self, trust: Trust) -> float:
         context = Context(self.rest, trust, self.tastes, self.trending)
