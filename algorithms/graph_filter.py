@@ -78,6 +78,7 @@ class GraphFilter(ProfileRanker):
     def _best_beside(self, graph: GraphSettings, trial: Trial) -> dict[str, Any]:
         """Given the neighbours' settings, the rest only has to reorder the best of their candidates."""
         neighbours = ItemGraph(trial.likes, graph)
+        trial = trial.within_reach(lambda users: neighbours(trial.likes[users]))
         candidates = trial.lists(lambda users: neighbours(trial.likes[users]), _CANDIDATES)
         ranks = [self.rank] if self.rank else affordable_ranks(self.profiles)
         fixed = self._chosen_or(normalisation=_NORMALISATION)

@@ -11,7 +11,7 @@ from bench.metrics.statistics import LEVEL, Noise, corrected
 from bench.results.board import Board
 
 # The numbers of seeds that a row goes through, for as long as a standing hangs on them.
-_STEPS = (2, 3, 5, 8)
+_STEPS = (3, 5, 8)
 _SMALL, _SEEDS_ON_SMALL = 150_000, 3  # with up to so many training rows, every random row gets so many seeds
 # On larger data, a row is not fitted again to defend a gap of more than this share of the score. The verdict says so.
 _WIDE_GAP = 0.1
@@ -42,11 +42,13 @@ def wanted_seeds(board: Board) -> dict[str, int]:
         return {}
     wanted = set()
     for pair, is_shown in _promising_pairs(board).items():
+        if not _is_worth_settling(board, pair):
+            continue
         rows = [label for label in pair if label in open_rows]
         is_far_apart = abs(board.pairs[pair].value) > _WIDE_GAP * max(map(board.score, pair))
         if not is_far_apart and (untried := [label for label in rows if board.has_one_seed(label)]):
             wanted.update(untried)
-        elif not is_shown and _is_worth_settling(board, pair):
+        elif not is_shown:
             varying = [label for label in rows if board.seed_noises[label].variance]
             wanted.update(sorted(varying, key=lambda label: -_widening(board.seed_noises[label]))[:1])
     return {label: min(step for step in _STEPS if step > board.seeds(label)) for label in open_rows if label in wanted}

@@ -59,11 +59,12 @@ class Trial:
         self.likes = likes(self.rest)
         self.profiles = self.likes[self.users]
         self.factors: np.ndarray | None = None
+        self._near: Trial | None = None
 
     def scaled_by(self, factors: np.ndarray) -> "Trial":
         """The same trial, in which each item's positive scores are ranked as if multiplied by its factor."""
         scaled = copy.copy(self)
-        scaled.factors = factors
+        scaled.factors, scaled._near = factors, None
         return scaled
 
     def of_at_most(self, count: int) -> "Trial":
@@ -86,7 +87,7 @@ class Trial:
 
     def _of_users(self, users: np.ndarray) -> "Trial":
         fewer, split = copy.copy(self), self.validation.split
-        fewer.users = users
+        fewer.users, fewer._near = users, None
         fewer.profiles = self.likes[fewer.users]
         hidden = split.test.subset(np.isin(split.test.users, fewer.users))
         fewer.validation = replace(self.validation, split=replace(split, test=hidden))
@@ -100,7 +101,15 @@ class Trial:
         return lists._replace(scores=np.where(lists.scores > 0, lists.scores / factors[lists.items], lists.scores))
 
     def score(self, scorer: Scorer) -> float:
-        return self.score_users(lambda users: scorer(self.likes[users]))
+        """For a search. Of many users, only those within reach of the first scorer that it tries are counted."""
+
+        def scores_of(users: np.ndarray) -> np.ndarray:
+            return scorer(self.likes[users])
+
+        if not self.has_many_users:
+            return self.score_users(scores_of)
+        self._near = self._near or self.within_reach(scores_of)
+        return self._near.score_users(scores_of)
 
     def score_users(self, scores_of_users: ScoresOf) -> float:
         return self.score_lists(self.lists(scores_of_users).items)
