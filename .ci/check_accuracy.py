@@ -4,10 +4,10 @@ import sys
 
 import pandas as pd
 
-from bench.results import tolerances
+from bench.regressions.judge import SCORE_TOLERANCE
 
 reference, found = (pd.read_csv(path, index_col="algorithm")["rmse"] for path in sys.argv[1:])
 change = found / reference - 1
-if len(moved := change[~(change.abs() <= tolerances.RMSE)]):
+if len(moved := change[~(change.abs() <= SCORE_TOLERANCE)]):
     sys.exit(f"RMSE differs from {sys.argv[1]}; if that is meant, replace the reference.\n{moved.to_string()}")
-print(f"All {len(change)} RMSEs are within {tolerances.RMSE:.2%} of the reference.")
+print(f"All {len(change)} RMSEs are within {SCORE_TOLERANCE:.2%} of the reference.")

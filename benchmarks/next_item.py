@@ -1,12 +1,11 @@
-"""The rankers for the next item against their targets, with their defaults, on real data. Prints Markdown.
+"""The rankers that know the time, against their targets, with their defaults, on real data. Prints Markdown.
 
-python -m benchmarks.next_item [beauty] [ml-1m] [shop] [shop-again] [20m] [--sasrec PYTHON]
+python -m benchmarks.next_item [beauty] [ml-1m] [shop] [shop-again] [new-items] [20m] [--sasrec PYTHON]
 
 BENCH_DATA_DIR must hold ml-1m-in-order.csv.gz and online-retail.zip. PYTHON is that of an environment with RecTools.
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
@@ -21,6 +20,8 @@ from bench.report import formats
 
 KNN, MF, BLEND = "sequence-knn", "sequence-mf", "sequence-knn+sequence-mf"
 _RUN: dict[str, Any] = {"top": 10, "seeds": 1, "timing_budget": 0, "timeout": 3600, "fresh": True, "quiet": True}
+_RANKERS = ("ranking-knn", "ease", "pure-svd", "implicit-als", "graph-filter", KNN, MF)
+_NEW_FILMS = {"data": "ml-latest-small", "features": True, "min_rating": 4, "implicit": True, "split": "new-items"}
 _SHOP = {"data": "online-retail", "split": "temporal", "at": "2011-11-01", "known_users": True}
 
 
@@ -31,22 +32,24 @@ class Task(NamedTuple):
 
 
 def tasks() -> dict[str, Task]:
-    films = Path(os.environ.get("BENCH_DATA_DIR", ".")) / "ml-1m-in-order.csv.gz"
     return {
         "beauty": Task(
             "Beauty", {"data": "amazon-beauty"}, {KNN: "0.066 in 10 s", MF: "0.063 in 90 s", BLEND: "above both"}
         ),
         "ml-1m": Task(
             "ml-1m",
-            {"data": films, "implicit": True, "ordered": True, "split": "latest"},
+            {"data": "ml-1m-in-order", "implicit": True, "split": "latest"},
             {KNN: "0.157 in 30 s", MF: "0.190 in 360 s"},
         ),
-        "shop": Task("Gift shop, new items", _SHOP | {"candidates": "new"}, {KNN: "", MF: ""}),
-        "shop-again": Task("Gift shop, any item", _SHOP | {"candidates": "all"}, {KNN: "", MF: ""}),
+        "shop": Task("Gift shop, new items", _SHOP, dict.fromkeys(_RANKERS, "0.15 in each family; the best 0.17")),
+        "shop-again": Task(
+            "Gift shop, any item", _SHOP | {"candidates": "all"}, dict.fromkeys(_RANKERS, "the best 0.385")
+        ),
+        "new-items": Task("New films", _NEW_FILMS, dict.fromkeys(_RANKERS[:3], "six times chance")),
         "20m": Task(
             "20 million synthetic events",
             {"data": "synthetic-20m", "implicit": True, "split": "latest"},
-            dict.fromkeys((KNN, MF), "300 s and 4,096 MB"),
+            dict.fromkeys(_RANKERS, "300 s and 4,096 MB"),
         ),
     }
 

@@ -136,15 +136,18 @@ class Loop:
     def _wanted_seeds(self) -> dict[int, int]:
         """For jobs of the first repeat, by number: how many seeds each should have."""
         wanted = {}
+        news: dict[str, int] = {}
         for board in boards_of(self.record):
             if board.data.name != self.problem.name:
                 continue
             for label, count in wanted_seeds(board).items():
                 if count > fewest_seeds(board.split_records[0].train):
-                    self.progress.say(f"{label}: a standing hangs on its seed, so it is fitted with {count}")
+                    news[label] = max(count, news.get(label, 0))
                 for number, job in zip(board.job_numbers[label], board.jobs[label], strict=True):
                     if self.record.splits[job.split].repeat == 0:
                         wanted[number] = count
+        for label, count in news.items():
+            self.progress.say(f"{label}: a standing hangs on its seed, so it is fitted with {count}")
         return wanted
 
     def _try_seeds(self, first_split: int, wanted: dict[int, int]) -> None:

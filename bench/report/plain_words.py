@@ -18,6 +18,7 @@ from bench.results.record import Example
 from bench.splits.candidates import candidate_kind
 
 _MOST_LISTS, _LONGEST_LIST = 3, 10
+_FLOORS = {"popularity": "{0.popular}", "trending": "{0.popular} of late", "history": "what they had had before"}
 _CANDIDATES = {
     "new": "that were new to them",
     "all": "whether new to them or not",
@@ -69,10 +70,17 @@ def _in_hundreds(board: Board, label: str) -> str:
         return round(whole * board.score(row, HIT_RATE))
 
     sentence = f"With {label}, {count(label)} of {whole:,} {words.user}s {words.did} something from their list"
-    if label != "popularity" and "popularity" in board.ranked:
-        sentence += f", against {count('popularity')} with {words.popular}"
+    floors = [row for row in _floors_to_show(board) if row != label]
+    if floors:
+        sentence += ", against " + " and ".join(f"{count(row)} with {_FLOORS[row].format(words)}" for row in floors)
     counted_users = len(board.user_sums(label, HIT_RATE).counts)
     return f"{sentence}. That is among the {counted_users:,} who {words.did} anything that was held back."
+
+
+def _floors_to_show(board: Board) -> list[str]:
+    """The one that everybody knows, and the best: a lead over the first alone may be worth nothing."""
+    best = [row for row in board.ranked if row in _FLOORS][:1]
+    return [row for row in dict.fromkeys(["popularity", *best]) if row in board.ranked]
 
 
 def _usual_miss(board: Board, label: str) -> str:

@@ -8,6 +8,8 @@ import pytest
 from support import START, make_log, rows, run_here
 
 import bench
+from bench.report.leaderboard import Leaderboard
+from bench.report.plain_words import found
 
 EASE = "ease:regularisation=9"
 CUT = START + 70 * 86_400
@@ -33,6 +35,14 @@ def test_it_opens_with_what_was_asked_and_found(shop):
     body = page[: page.index("<h2>Reproduce")]
     assert not re.search(r"\b(rating|interaction)s?\b", body.partition("</style>")[2])
     assert page.count("counting more near its top") == 1 and "secret" not in page
+
+
+def test_the_best_floor_stands_beside_the_best_sellers(shop):
+    results = run_here(EASE, data=shop, implicit=True, at=CUT, known_users=True, top=3, candidates="all")
+    own = round(100 * rows(results).loc["history", "hit_rate"])
+    assert f"with best sellers and {own} with what they had had before" in found(
+        Leaderboard(results.leaderboards[0].board, EASE)
+    )
 
 
 def test_the_marked_items_are_the_hits_and_the_history_is_the_past(shop):
