@@ -142,9 +142,9 @@ def main(simulations: int) -> None:
     rows = []
     for split, own in rates.groupby("split"):
         sampled = "users and items" if split_kind(str(split)).samples_items else "users"
-        shares = own["false_alarm"].mean(), own["false_alarm"].max(), own["found"].mean(), own["found"].min()
+        shares = own["false_alarm"].mean(), own["false_alarm"].max(), own["found"].mean()
         rows.append((f"{split}", sampled, *(f"{share:.1%}" for share in shares)))
-    columns = ["Split", "It samples", "False alarms", "At worst", "Gap found", "At worst "]
+    columns = ["Split", "It samples", "False alarms", "At worst", "Gap found"]
     print(formats.markdown(pd.DataFrame(rows, columns=columns)))
 
 

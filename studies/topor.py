@@ -101,6 +101,7 @@ def follow_recipe(sample: Ratings) -> Recipe:
         "Rank at 90% energy": rank,
         **{f"SVD {name.upper()} on its training ratings": value for name, value in on_training.items()},
         "Missing cells": users * items - len(sample),
+        "Share of cells that are filled": 1 - len(sample) / (users * items),
         "Matrix rank": (singular > 1e-7 * singular[0]).sum(),
         **{f"Energy at {n}": energy[:n][-1] for n in (6, 12, 20)},
         "Energy at 1": energy[0],
@@ -213,12 +214,15 @@ def _energy_lesson(means: pd.Series) -> str:
     words = f"The first singular value holds {first:.1%} of the energy, and his rule keeps {rank:.0f}."
     if first < 0.9:
         return words
-    return (
-        f"{words} That is because the ratings are not centred: the first vector is little more than their mean, "
-        f"so the model has no room for taste. With the mean taken out, it holds {means['Energy at 1, centred']:.1%}, "
-        f"and 90% takes {means['Rank at 90% energy, centred']:.0f}. "
-        "Choose a rank on validation data, as baseline-svd does."
-    )
+    centred = means["Energy at 1, centred"]
+    words += " The ratings are not centred, so the first vector is little more than their mean."
+    words += f" With the mean taken out, it holds {centred:.1%}"
+    if centred < 0.9:
+        words += f", and 90% takes {means['Rank at 90% energy, centred']:.0f}."
+    else:
+        filled = means["Share of cells that are filled"]
+        words += f" still, as {filled:.1%} of the cells are only the fill, which has next to no rank."
+    return f"{words} So energy says little of taste: choose a rank on validation data, as baseline-svd does."
 
 
 def _write_page(found: Findings, figures: pd.DataFrame, recipe: Recipe, method: str) -> None:

@@ -64,6 +64,7 @@ def recommend(
     _check_flags(flags | {"--top": top, "--recent": recent, "--why": why, "--names": names})
     _check_choice(algorithm, run, data)
     with limited_threads(threads):
+        from bench.data.ids import idle_bars, item_rule
         from bench.use.model import Model
         from bench.use.setup import Setup
         from bench.use.store import FitStore
@@ -79,6 +80,8 @@ def recommend(
             store = FitStore(fresh)
             model = Model(Setup.of(chosen, data, options, store), seed, quiet=False, fitter=store)
         print(one_line(repr(model.ratings), 1000), file=sys.stderr)
+        if idle := idle_bars(item_rule(None, except_items, model.items).barred, model.items):
+            print(printable(idle), file=sys.stderr)
         wanted = Wanted(top or _USUAL_TOP, typed.get("candidates"), items, except_items, recent, why)
         tally = _Tally(model, None if pairs else "similar" if similar else "item")
         write_blocks(tally.counting(_blocks(model, wanted, flags)), out, force)

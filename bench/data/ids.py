@@ -75,6 +75,12 @@ def item_rule(only: Any, barred: Any, known: Codes) -> ItemRule:
     return ItemRule(sets[0], sets[1] or frozenset())
 
 
+def idle_bars(barred: frozenset[str], known: Codes) -> str:
+    """Words for the barred ids that are no item, and so may be misspelt; or nothing."""
+    idle = [label for label in sorted(barred) if known.of([label])[0] < 0]
+    return f"--except-items bars nothing by {one_line(', '.join(idle), 80)}: there is no such item" if idle else ""
+
+
 def pairs_in(source: Any) -> tuple[pd.DataFrame, pd.Series, pd.Series, np.ndarray | None]:
     """A DataFrame, a file or a list of (user, item): the table, and its users, items and times."""
     if isinstance(source, str | os.PathLike):

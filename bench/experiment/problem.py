@@ -85,7 +85,17 @@ class Problem:
             entry=self.place[0],
             source=self.place[1],
             activity=ratings.origin.activity,
+            selection=self._selection(),
         )
+
+    def _selection(self) -> str:
+        settings = self.settings
+        parts = (
+            settings.min_rating is not None and f"values from {settings.min_rating:g}",
+            settings.core and f"the {settings.core}-core",
+            settings.users and f"a sample of {settings.users:,} users",
+        )
+        return ", ".join(filter(None, parts))
 
 
 def _checksum(parts: list[Ratings]) -> str:
@@ -118,6 +128,11 @@ def _problems(entry: DataEntry, settings: Settings, progress: Progress) -> Itera
     for source, folds in zip(sources, groups, strict=False):
         usual = usual_run(source)
         problem = _problem(folds, settings, usual)
+        if barred := problem.protocol.items.barred:
+            from bench.data.ids import Codes, idle_bars  # it brings in the readers
+
+            if idle := idle_bars(barred, Codes(folds[0].ratings.item_ids)):
+                progress.say(idle)
         names = usual.names if settings.names is None else settings.names
         yield problem if names is None or not problem.cuts else _with_names(problem, names, source)
 

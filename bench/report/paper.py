@@ -14,7 +14,6 @@ from bench.report import formats
 from bench.report.leaderboard import heading, published_label, title
 from bench.results.board import Board
 from bench.results.findings import finding_of
-from bench.splits.candidates import candidates_in_words
 
 _SECOND_METRICS = {"predictions": ("rmse", "mae"), "lists": ("ndcg", "recall")}
 _ORDERS = ("score", "typed")
@@ -236,10 +235,11 @@ def _usual_metrics(board: Board) -> list[Metric]:
 
 
 def _protocol(board: Board) -> str:
+    words = "; ".join(filter(None, (board.data.selection, board.protocol.description)))
     if board.metric.needs != "lists":
-        return board.protocol.description
+        return words
     hits = "" if board.data.implicit and not board.data.good else f", with hits from {board.data.good:g}"
-    return f"{board.protocol.description}; lists from {candidates_in_words(board.protocol.candidates)}{hits}"
+    return f"{words}; lists from {board.candidates_in_words}{hits}"
 
 
 def _latex_spread(cell: _Cell) -> str:

@@ -18,6 +18,7 @@ from bench.results.record import Example
 from bench.splits.candidates import candidate_kind
 
 _MOST_LISTS, _LONGEST_LIST = 3, 10
+_FOUND = {"new": "anything new to them", "again": "anything again"}
 _FLOORS = {"popularity": "{0.popular}", "trending": "{0.popular} of late", "history": "what they had had before"}
 _CANDIDATES = {
     "new": "that were new to them",
@@ -42,7 +43,7 @@ def _held_back(board: Board, words: Words) -> str:
     kind, windows = board.protocol.like or board.protocol.kind, {split.window for split in board.split_records}
     starts = sorted(window[0] for window in windows if window)
     if kind == "temporal" and len(starts) > 1:
-        return f"{len(starts)} periods were held back in turn, each with all that came after it."
+        return f"The test was made on {len(starts)} periods, each time holding back all from that period's start on."
     if kind == "temporal":
         since = f"from {as_date(starts[0]).partition('T')[0]} on" if starts and is_date(starts[0]) else "that came last"
         return f"The {words.row}s {since} were held back."
@@ -74,7 +75,10 @@ def _in_hundreds(board: Board, label: str) -> str:
     if floors:
         sentence += ", against " + " and ".join(f"{count(row)} with {_FLOORS[row].format(words)}" for row in floors)
     counted_users = len(board.user_sums(label, HIT_RATE).counts)
-    return f"{sentence}. That is among the {counted_users:,} who {words.did} anything that was held back."
+    whom = f"known {words.user}s " if board.protocol.known_users else ""
+    what = _FOUND.get(candidate_kind(board.protocol.candidates)[0].name, "anything")
+    among = f"{counted_users:,} {whom}who {words.did} {what} in the part that was held back"
+    return f"{sentence}. That is among the {among}."
 
 
 def _floors_to_show(board: Board) -> list[str]:
@@ -95,6 +99,9 @@ def _against_the_rest(board: Board, label: str) -> str:
     best, *others = board.ranked
     if not others:
         return ""
+    at_the_top = [row for row in board.ranked if board.score(row) == board.score(best)]
+    if label in at_the_top and len(at_the_top) > 1:
+        return f"{in_words(at_the_top)} scored the same."
     if label != best:
         is_worse = board.standing(label) == "worse"
         return f"{best} did better, {'by more than chance would explain' if is_worse else 'but that may be chance'}."

@@ -15,7 +15,6 @@ from bench.report.verdict import windows_won
 from bench.results.board import Board
 from bench.results.chosen import chosen_table
 from bench.results.windows import window_scores
-from bench.splits.candidates import candidates_in_words
 
 _MOST_SLICED = 5
 
@@ -91,7 +90,7 @@ def _lists(page: Page, shown: Leaderboard) -> None:
     hit = f"any hidden {words.row}" if is_any_a_hit else f"a hidden value of {board.data.good:g} or more"
     ranked = int(shown.accuracy["ranked_users"].fillna(0).max())
     page.say(
-        f"The top {board.data.top} of {candidates_in_words(board.protocol.candidates)}. A hit is {hit}; "
+        f"The top {board.data.top} of {board.candidates_in_words}. A hit is {hit}; "
         f"{ranked:,} of the {board.n_users:,} scored {words.user}s have one."
     )
     for table in (shown.other_cuts(), shown.further_scores()):

@@ -70,6 +70,8 @@ def _duel(board: Board, duel: Duel) -> str:
     size = f"{gap.value:.{places}f}" + (f" ({'; '.join(details)})" if details else "")
     if gap.low > 0 and gap.p >= LEVEL:
         size += ", which may be chance, as each was picked from among several"
+    if gap.p < LEVEL <= board.pairs[duel.ahead, duel.behind].p:
+        size += "; as the one planned question, this needs less evidence than a standing, which allows for all pairs"
     ahead, behind = _champion(board, duel.ahead), _champion(board, duel.behind)
     if not gap.value:
         return f"{_ANSWERS[duel.answer]}: {ahead} scores the same as {behind}."

@@ -17,6 +17,7 @@ from bench.metrics.metric import Metric, UserSums
 from bench.metrics.statistics import LEVEL, Difference, Noise, all_pairs, corrected, p_of_champion
 from bench.results.items import RowSums
 from bench.results.record import JobRecord, Record, SplitRecord
+from bench.splits.candidates import candidates_in_words
 from bench.splits.protocol import split_kinds
 
 Standing = Literal["best", "tied", "unclear", "worse"]
@@ -155,6 +156,12 @@ class Board:
     def coverage(self, label: str) -> float:
         """The share of the hidden ratings that it predicted itself."""
         return 1 - float(np.concatenate([self.record.fallbacks[n] for n in self.job_numbers[label]]).mean())
+
+    @property
+    def candidates_in_words(self) -> str:
+        words = candidates_in_words(self.protocol.candidates)
+        kind = split_kinds().get(self.protocol.like or self.protocol.kind)
+        return f"{words}, among the items that were held out" if kind and kind.unseen_items == "only" else words
 
     # Items
 

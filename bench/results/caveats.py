@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from bench.core.errors import counted, in_words, one_line
+from bench.metrics.statistics import LEVEL
 from bench.results.board import Board
 from bench.results.slices import best_among_known_users
-from bench.splits.candidates import candidate_kind, candidates_in_words
+from bench.splits.candidates import candidate_kind
 from bench.splits.given import most_ratings_unscored
-from bench.splits.posing import REPEATS
+from bench.splits.posing import OUTSIDE_CORE, REPEATS
 
 _MANY_UNSCORED = 0.1  # of the test users
 _FEW = 0.005  # a share that would show as 0%
@@ -56,8 +57,9 @@ def _weak_opponent(board: Board) -> Iterator[Caveat]:
         return
     behind, floor = board.champions[1], board.best_of("floor")
     job = board.jobs[behind][0]
-    if floor and board.behind(behind, floor).value > 0:
-        yield Caveat(f"{behind} loses to the floor {floor}, so it is too weak to stand for its family.", True)
+    if floor and (gap := board.behind(behind, floor)).value > 0:
+        standing = "loses to" if gap.p < LEVEL else "does not beat"
+        yield Caveat(f"{behind} {standing} the floor {floor}, so it is too weak to stand for its family.", True)
     elif author := job.recipe_of or job.method_of:
         words = f"{behind} is only {author}'s {'recipe' if job.recipe_of else 'method, with other settings'}"
         rivals = [board.jobs[label][0] for label in board.jobs if board.family(label) == job.family]
@@ -122,12 +124,24 @@ def _unscored_users(board: Board) -> Iterator[Caveat]:
         )
 
 
+def _outside_the_core(board: Board) -> Iterator[Caveat]:
+    splits = [split for split in board.split_records if split.repeat == 0]
+    outside = sum(split.tally.set_aside.get(OUTSIDE_CORE, 0) for split in splits)
+    rows = sum(split.tally.rows for split in splits)
+    if outside > _MANY_UNSCORED * rows:
+        scored, tested = sum(split.scored_users for split in splits), sum(split.tally.users for split in splits)
+        yield Caveat(
+            f"This is only about the past's --core: {outside / rows:.0%} of the hidden rows ({outside:,}) lie outside "
+            f"it, and {scored:,} of the {tested:,} test users were scored."
+        )
+
+
 def _newcomers(board: Board) -> Iterator[Caveat]:
     new = sum(split.new_users or 0 for split in board.split_records)
     if not (new and board.has_winner):
         return
     share = new / sum(split.scored_users for split in board.split_records)
-    words = f"{share:.0%} of the scored users" if share >= _FEW else counted(new, "scored user(s)")
+    words = f"{share:.0%} of the scored users" if share > _FEW else counted(new, "scored user(s)")
     words += " had no training row"
     words += ", and got one shared list from every row" if board.metric.needs == "lists" else ""
     if (best := best_among_known_users(board)) not in (None, board.ranked[0]):
@@ -145,7 +159,7 @@ def _repeats(board: Board) -> Iterator[Caveat]:
 
 def _sampled_candidates(board: Board) -> Iterator[Caveat]:
     if candidate_kind(board.protocol.candidates)[0].takes_count:
-        words = candidates_in_words(board.protocol.candidates)
+        words = board.candidates_in_words
         yield Caveat(f"Lists were made from {words}, which can put methods in another order than all items do.")
 
 
@@ -175,4 +189,11 @@ _OF_ROWS: _Kinds = (
     _unequal_inputs,
     _outside_rows,
 )
-_OF_THE_QUESTION: _Kinds = (_unscored_users, _newcomers, _repeats, _sampled_candidates, _ties_in_time)
+_OF_THE_QUESTION: _Kinds = (
+    _unscored_users,
+    _outside_the_core,
+    _newcomers,
+    _repeats,
+    _sampled_candidates,
+    _ties_in_time,
+)

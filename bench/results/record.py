@@ -75,6 +75,7 @@ class DataRecord(Struct):
     entry: Whole = 0  # its place among the experiment file's data tables
     source: Whole = 0  # and among that one's files
     activity: str = ""
+    selection: str = ""  # words for the part of the data that was kept
 
     @property
     def words(self) -> Words:

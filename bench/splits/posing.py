@@ -9,7 +9,7 @@ from bench.core.question import Question
 from bench.core.ratings import Ratings
 from bench.data.filters import Thinning
 from bench.splits.candidates import Request, allowed_by, candidate_kind, known_ids
-from bench.splits.split import Split
+from bench.splits.split import Split, Tally
 
 # Which of the items that have no training row a list may hold. That one is in the data at all gives away that
 # somebody's hidden rows have it, so it takes a table of features to know of one, or a question that is about them.
@@ -32,8 +32,14 @@ def thinned(split: Split, thinning: Thinning) -> Split:
     if not thinning.core:
         return replace(split, train=train, test=test)
     is_inside = (train.user_counts[test.users] > 0) & (train.item_counts[test.items] > 0)
-    tally = replace(split.tally, set_aside={OUTSIDE_CORE: int((~is_inside).sum())})
+    tally = replace(_counted(split.tally, train, test), set_aside={OUTSIDE_CORE: int((~is_inside).sum())})
     return replace(split, train=train, test=test.subset(is_inside), tally=tally)
+
+
+def _counted(tally: Tally, train: Ratings, test: Ratings) -> Tally:
+    is_tested = test.user_counts > 0
+    known_users = int((is_tested & (train.user_counts > 0)).sum())
+    return replace(tally, rows=len(test), users=int(is_tested.sum()), known_users=known_users)
 
 
 def posed(split: Split, question: Question, unseen_items: UnseenItems, rng: np.random.Generator) -> Split:
@@ -53,14 +59,8 @@ def posed(split: Split, question: Question, unseen_items: UnseenItems, rng: np.r
     for reason, applies in reasons.items():
         set_aside[reason] = int((is_scored & applies).sum())
         is_scored &= ~applies
-    is_tested = test.user_counts > 0
-    tally = replace(
-        split.tally,
-        rows=len(test) + set_aside.get(OUTSIDE_CORE, 0),
-        users=int(is_tested.sum()),
-        known_users=int((is_tested & is_known).sum()),
-        set_aside={reason: rows for reason, rows in set_aside.items() if rows},
-    )
+    tally = split.tally if OUTSIDE_CORE in split.tally.set_aside else _counted(split.tally, train, test)
+    tally = replace(tally, set_aside={reason: rows for reason, rows in set_aside.items() if rows})
     # Where only hidden items compete, an unseen one gives nothing away.
     catalogue = is_allowed & _catalogue(train, test, unseen_items, every_hidden=kind.name == "hidden")
     scored = test if is_scored.all() else test.subset(is_scored)

@@ -142,7 +142,7 @@ class Model:
         codes = np.where(codes < 0, len(self.users.ids), codes)
         for block in blocks(len(ids), wanted.top):
             lists, is_shared = lister.of_model(self.algorithm, codes[block], wanted.top, self.seed)
-            why = _reasons(self.algorithm, codes[block], lists, is_shared) if wanted.why else None
+            why = self._reasons(self.algorithm, codes[block], lists, is_shared, wanted) if wanted.why else None
             yield tables.of_users(ids[block], lists, is_shared, why)
 
     def recommend_for_blocks(self, new_ratings: Any, wanted: Wanted, **options: Any) -> Iterator[pd.DataFrame]:
@@ -166,7 +166,7 @@ class Model:
             users = np.arange(given.n_users)
             lister = self._lister(given, had, kind, catalogue)
             lists, is_shared = lister.of_scores(scores_of, users, wanted.top, self.seed)
-            why = _reasons(model, users, lists, is_shared) if model and wanted.why else None
+            why = self._reasons(model, users, lists, is_shared, wanted) if model and wanted.why else None
             table = tables.of_users(given.user_ids, lists, is_shared, why)
             table.attrs["unknown_items"] = new.unknown_items
             yield table
@@ -185,6 +185,15 @@ class Model:
 
         for block in blocks(len(ids), wanted.top):
             yield tables.of_items(codes[block], top_lists(similarities, codes[block], others, wanted.top, self.seed))
+
+    def _reasons(
+        self, model: Algorithm, users: np.ndarray, lists: Lists, is_shared: np.ndarray, wanted: Wanted
+    ) -> np.ndarray:
+        """A barred item is no reason either."""
+        reasons = np.full(lists.items.shape, NO_ITEM)
+        if not is_shared.all():
+            reasons[~is_shared] = model.reasons_for(users[~is_shared], lists.items[~is_shared].clip(0))
+        return np.where(np.isin(reasons, self._catalogue.barred_by(wanted)), NO_ITEM, reasons)
 
     def _tables_for(self, wanted: Wanted) -> Tables:
         if wanted.why and not self.spec.offers("reasons_for"):
@@ -248,13 +257,6 @@ class Model:
 
 class _Lacking(BenchError, AttributeError):
     """So that `hasattr` can ask."""
-
-
-def _reasons(model: Algorithm, users: np.ndarray, lists: Lists, is_shared: np.ndarray) -> np.ndarray:
-    reasons = np.full(lists.items.shape, NO_ITEM)
-    if not is_shared.all():
-        reasons[~is_shared] = model.reasons_for(users[~is_shared], lists.items[~is_shared].clip(0))
-    return reasons
 
 
 def _of_users(ratings: Ratings, block: slice) -> Ratings:

@@ -16,7 +16,7 @@ from bench.splits.candidates import CandidateKind, allowed_by, candidate_kind, k
 
 @dataclass(frozen=True)
 class Wanted:
-    """Where `candidates`, `items` or `except_items` is None, it is what the model was fitted for."""
+    """Where `candidates` or `items` is None, it is what the model was fitted for. `except_items` adds to its own."""
 
     top: int = 10
     candidates: str | None = None
@@ -48,8 +48,7 @@ class Catalogue:
     def mask_for(self, wanted: Wanted) -> np.ndarray:
         """The same array for as long as the same is wanted."""
         usual, typed = self.ratings.question.items, item_rule(wanted.items, wanted.except_items, self.codes)
-        only = usual.only if wanted.items is None else typed.only
-        rule = ItemRule(only, usual.barred if wanted.except_items is None else typed.barred)
+        rule = ItemRule(usual.only if wanted.items is None else typed.only, usual.barred | typed.barred)
         last = self._last
         if last is None or last[0] != (rule, wanted.recent):
             mask = known_ids(self.ratings)[1] & allowed_by(rule, self.ratings.item_ids)
@@ -57,6 +56,12 @@ class Catalogue:
                 mask &= self._had_within(wanted.recent)
             last = self._last = (rule, wanted.recent), mask
         return last[1]
+
+    def barred_by(self, wanted: Wanted) -> np.ndarray:
+        """The codes of what the model's question or this call bars."""
+        return self.codes.of(
+            self.ratings.question.items.barred | item_rule(None, wanted.except_items, self.codes).barred
+        )
 
     def _had_within(self, length: Any) -> np.ndarray:
         ratings = self.ratings

@@ -4,11 +4,12 @@ import html
 import re
 import time
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from support import cli, make_interactions, make_log, make_ratings, notes, reused, rows, run, run_here, write
+from support import START, cli, make_interactions, make_log, make_ratings, notes, reused, rows, run, run_here, write
 
 import bench
 from bench import Algorithm, BenchError
@@ -76,7 +77,7 @@ def test_a_skipped_recipe_is_named_and_does_not_silence_a_stronger_row(ratings):
 
 def test_nor_over_a_row_that_loses_to_a_floor(ratings):
     results = run_here("als", WeakNeighbours, "baseline", data=ratings)
-    assert "SVD beats" not in results.verdict and "weak-neighbours loses to the floor baseline" in results.verdict
+    assert "SVD beats" not in results.verdict and "weak-neighbours does not beat the floor" in results.verdict
     assert "No floor" in run_here("als", WeakNeighbours, data=ratings).verdict
 
 
@@ -247,3 +248,20 @@ def test_short_and_absent_lists_are_counted(ratings):
     scored = np.flatnonzero(split.test.user_counts)
     words = f"{(scored >= 50).sum()} users with no list, {(scored < 50).sum()} lists cut short"
     assert words in notes(results)["outside"] and words in bench.open_run(results.save("out")).verdict
+
+
+def test_a_core_that_leaves_few_of_the_future_is_a_caveat_and_the_caption_says_what_was_kept():
+    log, cut = make_log(), START + 50 * 86_400
+    results = run_here("popularity", data=log, implicit=True, at=cut, core=4, users=30, candidates="all")
+    split = results.record.splits[0]
+    assert split.scored_users < split.tally.users and split.test < 0.9 * split.tally.rows
+    for text in (results.verdict, results.markdown()):
+        assert f"{split.scored_users} of the {split.tally.users} test users were scored" in text
+    assert "the 4-core, a sample of 30 users; " in results.markdown()
+
+
+def test_under_new_items_the_caption_names_the_real_candidates_and_equal_rows_have_no_lead():
+    twins = "ease:regularisation=9", "ease:regularisation=10"
+    results = run_here(*twins, data=make_log(), implicit=True, split="new-items", top=2, out="out")
+    assert "among the items that were held out" in results.latex()
+    assert "scored the same" in (page := Path("out/report.md").read_text()) and "its lead" not in page

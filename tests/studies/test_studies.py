@@ -26,7 +26,7 @@ def test_on_other_data_topors_study_teaches_its_lesson(scale, is_centred):
     done = cli("study", "topor", "--data", "full.csv", "--samples", 2, "--out", "out")
     squares = np.linalg.svd(dense(ratings), compute_uv=False) ** 2
     assert f"first singular value holds {squares[0] / squares.sum():.1%} of the energy" in done.out
-    assert ("the ratings are not centred" in done.out) != is_centred
+    assert ("ratings are not centred" in done.out) != is_centred
     claims = pd.read_csv("out/claims.csv")
     assert (
         len(claims) == 3 and set(claims["verdict"]) <= {"holds", "does not hold"} and claims["published"].isna().all()

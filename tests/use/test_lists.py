@@ -249,3 +249,17 @@ def test_the_half_that_a_killed_command_left_is_cleared_and_a_live_ones_is_not(c
     assert len(list(Path().glob(".*.partial"))) == 1
     assert cli("recommend", "baseline", "--data", csv, "--out", "a.csv").status == 0
     assert not list(Path().glob(".*.partial"))
+
+
+@pytest.mark.parametrize("name", ["ranking-knn:k=9,popularity=0.3", "sequence-mf:epochs=1"])
+def test_barred_items_add_up_and_are_never_a_reason(name):
+    model = bench.fit(name, make_log(), implicit=True, except_items=["i0", "i1"], candidates="all")
+    lists = model.recommend(except_items="i2", why=True)
+    assert not {"i0", "i1", "i2"} & {*lists["item"], *lists["why"]}
+    assert model.recommend(why=True)["why"].notna().mean() > 0.95  # the next strongest stands in
+
+
+@pytest.mark.parametrize("command", [("recommend", "popularity"), ("run", "popularity", "--top", 3)])
+def test_a_barred_id_that_is_no_item_is_named(command, csv):
+    done = cli(*command, "--data", csv, "--except-items", "1,PSOT")
+    assert done.status == 0 and "bars nothing by PSOT:" in done.err

@@ -13,7 +13,9 @@ from bench.core.algorithm import Algorithm, name_of
 from bench.core.errors import BenchError
 from bench.core.new_users import without_users
 from bench.core.parameters import NonNegative, Range, parameters_of
+from bench.core.question import ItemRule
 from bench.core.ratings import Ratings
+from bench.splits.candidates import allowed_by
 from bench.toolkit.likes import Scorer, degrees, likes, tie_breaker
 from bench.toolkit.ranking.context import Context, Habits, Trust
 from bench.toolkit.ranking.context_search import ContextSearch, Fitted, open_settings
@@ -21,6 +23,7 @@ from bench.toolkit.ranking.tastes import Tastes
 from bench.toolkit.reasons import strongest_voters, themselves_where_had
 from bench.toolkit.recency import HalfLife
 from bench.toolkit.rows import checked_codes
+from bench.toolkit.sparse import scaled
 from bench.toolkit.trial import Ladder, Trial, climb
 
 __all__ = ["Ladder", "ProfileRanker", "Scorer", "Trial", "climb", "degrees", "likes", "tie_breaker"]
@@ -86,6 +89,7 @@ class ProfileRanker(Algorithm):
 
     def fit(self, train: Ratings) -> None:
         self.least_hit, self.n_items = train.least_hit, train.n_items
+        self.is_unbarred = allowed_by(ItemRule(barred=train.question.items.barred), train.item_ids)
         self.deterministic = self.only_its_trial_is_random
         self.chosen = {name: getattr(self, name) for name in parameters_of(type(self))}
         tastes = Tastes.of(train) if self.features else None
@@ -125,7 +129,8 @@ class ProfileRanker(Algorithm):
         return twin
 
     def reasons_for(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        reasons = self.own_reasons(self.profiles[users], items)
+        may_be_reason = np.resize(self.is_unbarred, self.profiles.shape[1])  # a profile may have several blocks
+        reasons = self.own_reasons(scaled(self.profiles[users], columns=may_be_reason.astype(np.float32)), items)
         if self.habits is None or self.habits.history is None or self.context.trust.history < 0:
             return reasons
         return themselves_where_had(self.habits.history[users], items, otherwise=reasons)
