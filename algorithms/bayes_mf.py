@@ -18,7 +18,7 @@ from bench.toolkit.sampler import Side, conditional_means
 from bench.toolkit.threads import each
 
 _BURN_IN = 0.15
-_COMPARED_SAMPLES = 32
+_SOME_SAMPLES = 48
 _BINS = 8  # for a feature that is a number
 _OVERSHOOT, _CALM_SWEEPS = 0.5, 4
 # The more ratings there are, the less a further sweep adds, and the fewer of them fit in memory.
@@ -88,25 +88,31 @@ class BayesMF(FactorModel):
 
     def fold_in(self, given: Ratings) -> None:
         """A new user's row is its conditional mean under each kept sample, with a typical user's noise."""
+        self._take_in(given, range(len(self.user_priors)))
+        if self.drift:
+            self.drift.fold_in(given)
+
+    def _take_in(self, given: Ratings, samples: range) -> None:
         new = np.flatnonzero(given.user_counts)
         rows = Rows.of(given, self.standardised(given)).without_empty()
         rated_items, columns = np.unique(rows.columns, return_inverse=True)
         rows = rows._replace(columns=columns.astype(np.uint32))
         rated = given.matrix(np.ones(len(given), np.float32))[new][:, self.sampled_items]
         features = [block[new] for block in self.user_blocks.values()]
-        for sample, prior in enumerate(self.user_priors):
-            kept = self.item_rows[rated_items, self._columns(sample)]
+        for sample in samples:
+            prior, kept = self.user_priors[sample], self.item_rows[rated_items, self._columns(sample)]
             items = as_table(kept[:, -1], kept[:, 1:-1], np.zeros(len(kept)))
             means = conditional_means(rows, items, self.usual_trust, prior.means(rated, features), prior.precisions)
-            self.user_rows[:, self._columns(sample)][new, :-1] = means / len(self.user_priors)
-        if self.drift:
-            self.drift.fold_in(given)
+            self.user_rows[:, self._columns(sample)][new, :-1] = means / len(samples)
 
     def for_new_users(self, given: Ratings) -> Algorithm:
-        twin = self.with_users(np.tile(self.user_rows[self.sampled_users[0]], (given.n_users, 1)))
+        """Somebody is waiting, so it averages only some of the samples."""
+        samples, rows = self._some_samples(), table(given.n_users, self.user_rows.shape[1])
+        rows[:, [self._columns(sample).stop - 1 for sample in samples]] = 1 / len(samples)
+        twin = self.with_users(rows)
         twin.user_blocks = {name: csr_array((given.n_users, old.shape[1])) for name, old in self.user_blocks.items()}
         twin.drift = None  # it is the same for all of a user's items, and lists leave it out
-        twin.fold_in(given)
+        twin._take_in(given, samples)
         return twin
 
     def latent_factors(self) -> LatentFactors:
@@ -123,8 +129,10 @@ class BayesMF(FactorModel):
         return LatentFactors((left * sizes)[:, order], right.T[:, order])
 
     def item_vectors(self) -> np.ndarray:
-        samples = range(0, len(self.user_priors), len(self.user_priors) // _COMPARED_SAMPLES + 1)
-        return np.hstack([self.item_rows[:, self._columns(sample)][:, 1:-1] for sample in samples])
+        return np.hstack([self.item_rows[:, self._columns(sample)][:, 1:-1] for sample in self._some_samples()])
+
+    def _some_samples(self) -> range:
+        return range(0, len(self.user_priors), len(self.user_priors) // _SOME_SAMPLES + 1)
 
     def _misses(self, ratings: Ratings) -> np.ndarray:
         return ratings.values - super().predict(ratings.users, ratings.items)

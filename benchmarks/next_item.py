@@ -1,6 +1,6 @@
 """The rankers that know the time, against their targets, with their defaults, on real data. Prints Markdown.
 
-python -m benchmarks.next_item [beauty] [ml-1m] [shop] [shop-again] [new-items] [20m] [--sasrec PYTHON]
+python -m benchmarks.next_item [beauty] [ml-1m] [shop] [shop-again] [new-items] [--sasrec PYTHON]
 
 BENCH_DATA_DIR must hold ml-1m-in-order.csv.gz and online-retail.zip. PYTHON is that of an environment with RecTools.
 """
@@ -46,11 +46,6 @@ def tasks() -> dict[str, Task]:
             "Gift shop, any item", _SHOP | {"candidates": "all"}, dict.fromkeys(_RANKERS, "the best 0.385")
         ),
         "new-items": Task("New films", _NEW_FILMS, dict.fromkeys(_RANKERS[:3], "six times chance")),
-        "20m": Task(
-            "20 million synthetic events",
-            {"data": "synthetic-20m", "implicit": True, "split": "latest"},
-            dict.fromkeys(_RANKERS, "300 s and 4,096 MB"),
-        ),
     }
 
 
@@ -64,7 +59,6 @@ def measured(task: Task) -> list[dict[str, str]]:
             "Ranker": name,
             "nDCG@10": f"{accuracy.loc[name, 'ndcg']:.4f}",
             "Seconds": f"{timing.loc[name, 'fit_s'] + timing.loc[name, 'rank_s']:.0f}",
-            "Peak, MB": f"{timing.loc[name, 'peak_mb']:,.0f}",
             "Target": target,
         }
         for name, target in task.targets.items()

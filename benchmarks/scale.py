@@ -40,8 +40,8 @@ def times() -> None:
 
 
 def rankers() -> None:
-    """Every rating is an interaction, and nearly every user gets a list."""
-    timing = bench.run(data="synthetic-20m", implicit=True, fresh=True, seeds=1).timing
+    """Every rating is an interaction, and every user gets a list."""
+    timing = bench.run(data="synthetic-20m", implicit=True, split="latest", fresh=True, seeds=1).timing
     print("| Ranker | Fit, s | Lists, s | Peak, MB |\n|---|--:|--:|--:|")
     for row in timing.sort_values("algorithm").itertuples():
         print(f"| {row.algorithm} | {row.fit_s:.1f} | {row.rank_s:.1f} | {row.peak_mb:,.0f} |")
