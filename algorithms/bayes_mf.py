@@ -63,6 +63,7 @@ class BayesMF(FactorModel):
         self.user_rows = table(train.n_users, len(kept) * (self.rank + 2))
         self.item_rows = table(train.n_items, len(kept) * (self.rank + 2))
         self.user_priors: list[PriorDraw] = []
+        self._fewer_item_rows: np.ndarray | None = None
         for sweep in range(sweeps):
             self._sweep(users, items, sweep, renew_effects=len(train) < _MANY_RATINGS or sweep % 2 == 0)
             if sweep in kept:
@@ -88,31 +89,32 @@ class BayesMF(FactorModel):
 
     def fold_in(self, given: Ratings) -> None:
         """A new user's row is its conditional mean under each kept sample, with a typical user's noise."""
-        self._take_in(given, range(len(self.user_priors)))
-        if self.drift:
-            self.drift.fold_in(given)
-
-    def _take_in(self, given: Ratings, samples: range) -> None:
         new = np.flatnonzero(given.user_counts)
         rows = Rows.of(given, self.standardised(given)).without_empty()
         rated_items, columns = np.unique(rows.columns, return_inverse=True)
         rows = rows._replace(columns=columns.astype(np.uint32))
         rated = given.matrix(np.ones(len(given), np.float32))[new][:, self.sampled_items]
         features = [block[new] for block in self.user_blocks.values()]
-        for sample in samples:
-            prior, kept = self.user_priors[sample], self.item_rows[rated_items, self._columns(sample)]
+        for sample, prior in enumerate(self.user_priors):
+            kept = self.item_rows[rated_items, self._columns(sample)]
             items = as_table(kept[:, -1], kept[:, 1:-1], np.zeros(len(kept)))
             means = conditional_means(rows, items, self.usual_trust, prior.means(rated, features), prior.precisions)
-            self.user_rows[:, self._columns(sample)][new, :-1] = means / len(samples)
+            self.user_rows[:, self._columns(sample)][new, :-1] = means / len(self.user_priors)
+        if self.drift:
+            self.drift.fold_in(given)
 
     def for_new_users(self, given: Ratings) -> Algorithm:
         """Somebody is waiting, so it averages only some of the samples."""
-        samples, rows = self._some_samples(), table(given.n_users, self.user_rows.shape[1])
-        rows[:, [self._columns(sample).stop - 1 for sample in samples]] = 1 / len(samples)
+        samples = self._some_samples()
+        if self._fewer_item_rows is None:
+            self._fewer_item_rows = as_table(*(self.item_rows[:, self._columns(sample)] for sample in samples))
+        rows = table(given.n_users, self._fewer_item_rows.shape[1])
+        rows[:, [self._columns(place).stop - 1 for place in range(len(samples))]] = 1 / len(samples)
         twin = self.with_users(rows)
+        twin.item_rows, twin.user_priors = self._fewer_item_rows, [self.user_priors[sample] for sample in samples]
         twin.user_blocks = {name: csr_array((given.n_users, old.shape[1])) for name, old in self.user_blocks.items()}
         twin.drift = None  # it is the same for all of a user's items, and lists leave it out
-        twin._take_in(given, samples)
+        twin.fold_in(given)
         return twin
 
     def latent_factors(self) -> LatentFactors:
