@@ -90,12 +90,12 @@ class Problem:
 
     def _selection(self) -> str:
         settings = self.settings
-        parts = (
-            settings.min_rating is not None and f"values from {settings.min_rating:g}",
-            settings.core and f"the {settings.core}-core",
-            settings.users and f"a sample of {settings.users:,} users",
-        )
-        return ", ".join(filter(None, parts))
+        parts = {
+            f"values from {settings.min_rating or 0:g}": settings.min_rating,
+            f"the {settings.core}-core": settings.core,
+            f"a sample of {settings.users or 0:,} users": settings.users,
+        }
+        return ", ".join(words for words, typed in parts.items() if typed is not None)
 
 
 def _checksum(parts: list[Ratings]) -> str:
