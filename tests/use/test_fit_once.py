@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import ROOT, cli, make_log, make_ratings, plugin, run_here, write
+from support import ROOT, cli, make_log, make_ratings, plugin, run_here, start, write
 
 import bench
 from bench.toolkit.validation import Validation
@@ -146,8 +146,9 @@ def test_a_plug_ins_fit_is_reused_only_while_its_code_and_what_it_read_are_the_s
     path = plugin("reader", fit="self.mean = float(open('level.txt').read())")
 
     def call():
-        done = cli("recommend", path, "--data", csv, "--only", 1, "--top", 1)
-        return float(done.out.splitlines()[1].split(",")[3]), REUSED in done.err
+        """In a process of its own, since the import path that other tests leave is part of what a fit depends on."""
+        out, err = start("recommend", path, "--data", csv, "--only", "1", "--top", "1").communicate()
+        return float(out.splitlines()[1].split(",")[3]), REUSED in err
 
     assert [call(), call()] == [(1, False), (1, True)]
     write("level.txt", "2")
