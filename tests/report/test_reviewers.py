@@ -50,6 +50,7 @@ def test_what_describes_lists_agrees_with_other_libraries_and_outlasts_the_folde
 
 @pytest.mark.slow
 def test_gini_is_lenskits():
+    pytest.importorskip("lenskit.data")  # its stats cannot be imported first
     gini = pytest.importorskip("lenskit.stats").gini
     results, lists, _ = described()
     assert rows(results).loc[EASE, "gini"] == pytest.approx(gini(np.bincount(lists["item"], minlength=60)))
