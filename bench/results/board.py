@@ -18,7 +18,7 @@ from bench.metrics.statistics import LEVEL, Difference, Noise, all_pairs, correc
 from bench.results.items import RowSums
 from bench.results.record import JobRecord, Record, SplitRecord
 from bench.splits.candidates import candidates_in_words
-from bench.splits.protocol import split_kinds
+from bench.splits.protocol import SplitKind, split_kinds
 
 Standing = Literal["best", "tied", "unclear", "worse"]
 # A row is tied only if its interval shows it to be within this share of the best score.
@@ -160,15 +160,19 @@ class Board:
     @property
     def candidates_in_words(self) -> str:
         words = candidates_in_words(self.protocol.candidates)
-        kind = split_kinds().get(self.protocol.like or self.protocol.kind)
-        return f"{words}, among the items that were held out" if kind and kind.unseen_items == "only" else words
+        are_held_out = self._split_kind is not None and self._split_kind.unseen_items == "only"
+        return f"{words}, among the items that were held out" if are_held_out else words
+
+    @property
+    def _split_kind(self) -> SplitKind | None:
+        """None for a pair of files that is like no kind of split."""
+        return split_kinds().get(self.protocol.like or self.protocol.kind)
 
     # Items
 
     @cached_property
     def samples_items(self) -> bool:
-        kind = split_kinds().get(self.protocol.like or self.protocol.kind)
-        return kind is not None and kind.samples_items
+        return self._split_kind is not None and self._split_kind.samples_items
 
     @cached_property
     def _item_places(self) -> np.ndarray:

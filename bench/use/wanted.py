@@ -47,9 +47,7 @@ class Catalogue:
 
     def mask_for(self, wanted: Wanted) -> np.ndarray:
         """The same array for as long as the same is wanted."""
-        usual, typed = self.ratings.question.items, item_rule(wanted.items, wanted.except_items, self.codes)
-        rule = ItemRule(usual.only if wanted.items is None else typed.only, usual.barred | typed.barred)
-        last = self._last
+        rule, last = self._rule_for(wanted), self._last
         if last is None or last[0] != (rule, wanted.recent):
             mask = known_ids(self.ratings)[1] & allowed_by(rule, self.ratings.item_ids)
             if wanted.recent is not None:
@@ -59,9 +57,11 @@ class Catalogue:
 
     def barred_by(self, wanted: Wanted) -> np.ndarray:
         """The codes of what the model's question or this call bars."""
-        return self.codes.of(
-            self.ratings.question.items.barred | item_rule(None, wanted.except_items, self.codes).barred
-        )
+        return self.codes.of(self._rule_for(wanted).barred)
+
+    def _rule_for(self, wanted: Wanted) -> ItemRule:
+        usual, typed = self.ratings.question.items, item_rule(wanted.items, wanted.except_items, self.codes)
+        return ItemRule(usual.only if wanted.items is None else typed.only, usual.barred | typed.barred)
 
     def _had_within(self, length: Any) -> np.ndarray:
         ratings = self.ratings

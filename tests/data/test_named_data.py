@@ -47,7 +47,7 @@ def test_the_embedded_sample_is_whole():
 
 def test_every_real_data_set_has_its_credit():
     cards = [read_card(path) for path in card_paths().values()]
-    assert len(cards) > 20 and all(card.synthetic or (card.credit and card.terms) for card in cards)
+    assert len(cards) == 22 and all(card.synthetic or (card.credit and card.terms) for card in cards)
 
 
 def test_a_download_is_parsed_once(served, ratings):
