@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -17,8 +17,20 @@ _LADDERS = {
     "regularisation": Ladder([1, 3, 10, 30, 100, 300, 1000, 3000, 10_000], 100),
     "dropout": Ladder([0, 0.3, 1, 3, 10, 30], 1),
 }
-_BLOCK, _MOST_WEIGHTS = 4608, 2**28
-_EXACT_IN_TRIAL, _BLOCK_IN_TRIAL = 4000, 1536
+_EXACT_IN_TRIAL = 4000
+
+
+class _Budget(NamedTuple):
+    """For the size of a block."""
+
+    most_items: int
+    most_cells: int  # its size times all the items
+
+    def size(self, n_items: int) -> int:
+        return min(self.most_items, max(256, self.most_cells // n_items))
+
+
+_IN_FIT, _IN_TRIAL = _Budget(4608, 2**28), _Budget(1536, 2**25)
 
 
 @dataclass
@@ -43,10 +55,10 @@ class EASE(ProfileRanker):
             return {}
         trial = self.trial(train)
         solver = self._quick_solver(trial.likes)
-        return climb(lambda **tried: trial.score(solver.scorer(**tried)), _LADDERS, self.chosen)
+        return climb(lambda **tried: trial.score(solver.scorer(**tried)), _LADDERS, self.chosen, standard_errors=0)
 
     def scorer(self, train: Ratings) -> Scorer:
-        solver = Solver(self.profiles, self.exact_up_to, _BLOCK)
+        solver = Solver(self.profiles, self.exact_up_to, _IN_FIT)
         if solver.block_size:
             self.record(approximate=f"in blocks of {solver.block_size:,} items")
         return solver.scorer(self.chosen["regularisation"], self.chosen["dropout"] or 0)
@@ -55,24 +67,24 @@ class EASE(ProfileRanker):
         return self._quick_solver(self.profiles).scorer(self.chosen["regularisation"], self.chosen["dropout"] or 0)
 
     def _quick_solver(self, likes: csr_array) -> "Solver":
-        return Solver(likes, min(self.exact_up_to, _EXACT_IN_TRIAL), _BLOCK_IN_TRIAL)
+        return Solver(likes, min(self.exact_up_to, _EXACT_IN_TRIAL), _IN_TRIAL)
 
     def memory(self, train: Ratings) -> float:
         side = min(train.n_users, train.n_items)
-        return 40 * len(train) + 4 * (
-            side**2 if side <= self.exact_up_to else min(_MOST_WEIGHTS, _BLOCK * train.n_items)
-        )
+        if side <= self.exact_up_to:
+            return 40 * len(train) + 4 * side**2
+        return 60 * len(train) + 12 * min(_IN_FIT.most_items, self.exact_up_to) ** 2 + 6000 * train.n_items
 
 
 class Solver:
     """For the items that anyone likes."""
 
-    def __init__(self, likes: csr_array, exact_up_to: int, most_in_block: int):
+    def __init__(self, likes: csr_array, exact_up_to: int, budget: _Budget):
         likes, self.items = without_empty(likes)
         self.counts, self.block_size = degrees(likes)[1], 0
         self.solve: Callable[[np.ndarray], Scorer] = partial(exact_scorer, likes)
         if min(likes.shape) > exact_up_to:
-            self.block_size = size = min(most_in_block, exact_up_to, max(256, _MOST_WEIGHTS // likes.shape[1]))
+            self.block_size = size = min(exact_up_to, budget.size(likes.shape[1]))
             self.solve = Blocks(likes, core=max(1, size // 3), halo=size - size // 3).scorer
 
     def scorer(self, regularisation: float, dropout: float) -> Scorer:

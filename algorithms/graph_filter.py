@@ -1,18 +1,16 @@
 """Item neighbours and an SVD as one filter on the graph of likes (after GF-CF, 2021, and ChebyCF, 2025)."""
 
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Annotated, Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from bench import Count, NonNegative, Range, Ratings
-from bench.toolkit.factors import as_table, products
 from bench.toolkit.item_graph import GraphSettings, ItemGraph
-from bench.toolkit.projection import Spectrum
+from bench.toolkit.projection import OnShortlists, Spectrum
 from bench.toolkit.ranking import Ladder, ProfileRanker, Scorer, Trial, climb
-from bench.toolkit.sparse import rows_of, times_dense
 from bench.toolkit.subspace import affordable_ranks
 
 Exponent = Annotated[float, Range(-2, 2)]
@@ -83,16 +81,15 @@ class GraphFilter(ProfileRanker):
         ranks = [self.rank] if self.rank else affordable_ranks(self.profiles)
         fixed = self._chosen_or(normalisation=_NORMALISATION)
         spectrum = Spectrum.of(trial.likes, ranks[-1], fixed["normalisation"])
-        items = candidates.items.clip(0)
-        users = np.repeat(np.arange(len(items)), items.shape[1])
-        counts = spectrum.counts[items]
+        counts = spectrum.counts[candidates.items]
+
+        @lru_cache(maxsize=1)
+        def of_rank(rank: int) -> OnShortlists:
+            return OnShortlists(spectrum.first(rank), trial.profiles, candidates.items)
 
         @cache
         def projected(rank: int, popularity: float, power: int) -> np.ndarray:
-            first = spectrum.first(rank)
-            inward, outward = first.ends(popularity)
-            coordinates = times_dense(rows_of(trial.profiles), inward) * first.squares**power
-            return products(as_table(coordinates), users, as_table(outward), items.ravel()).reshape(items.shape)
+            return of_rank(rank).scores(popularity, spectrum.squares[:rank] ** power)
 
         def score(rank: int, weight: float, sharpening: float, svd_popularity: float, boost: float) -> float:
             second = weight * projected(rank, svd_popularity, 0) - sharpening * projected(rank, svd_popularity, 2)

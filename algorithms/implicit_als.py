@@ -65,7 +65,7 @@ class ImplicitALS(FactorModel, ProfileRanker):
 
         rows = np.count_nonzero(train.user_counts) + np.count_nonzero(train.item_counts)
         ranks = [r for r in (8, 16, 32, 64, 128, 256) if r == 8 or rows * r**2 + 4 * len(train) * r <= _MOST_WORK]
-        return climb(score, {"rank": Ladder(ranks, min(64, ranks[-1]))} | _LADDERS, self.chosen)
+        return climb(score, {"rank": Ladder(ranks, min(64, ranks[-1]))} | _LADDERS, self.chosen, standard_errors=0)
 
     def scorer(self, train: Ratings) -> Scorer:
         self.factors = Factors(self.profiles, **self._settings(), seed=self.seed)

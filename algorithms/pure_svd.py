@@ -7,13 +7,14 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from bench import Count, LatentFactors, Range, Ratings
-from bench.toolkit.projection import Projection, Spectrum
+from bench.toolkit.projection import OnShortlists, Projection, Spectrum
 from bench.toolkit.ranking import ProfileRanker, Scorer
 from bench.toolkit.subspace import affordable_ranks
-from bench.toolkit.trial import Ladder, Trial, climb, is_clear_gain
+from bench.toolkit.trial import Ladder, Trial, climb
 
 Exponent = Annotated[float, Range(-1, 1)]
 _NORMALISATIONS = [0.4, 0.25, 0.0]
+_REACH = 5  # times the length of a list: how far another popularity is taken to move an item
 
 
 @dataclass
@@ -43,7 +44,7 @@ class PureSVD(ProfileRanker):
             if last.settings["rank"] == ranks[-1]:  # less normalisation suits only data that wants few vectors
                 break
             last = self._best_with(normalisation, trial, ranks)
-            if is_clear_gain(last.score, best.score):
+            if last.score > best.score:
                 best = last
         return best.settings
 
@@ -60,16 +61,24 @@ class PureSVD(ProfileRanker):
 
     def _best_with(self, normalisation: float, trial: Trial, ranks: list[int]) -> "_Found":
         spectrum = Spectrum.of(trial.likes, ranks[-1], normalisation)
+        usual = self.popularity if self.popularity is not None else 0.3 if normalisation else 0
+
+        @cache
+        def shortlists(rank: int) -> tuple[np.ndarray, OnShortlists]:
+            scorer = spectrum.first(rank).scorer(usual)
+            items = trial.lists(lambda users: scorer(trial.likes[users]), _REACH * trial.validation.truth.top).items
+            return items, OnShortlists(spectrum.first(rank), trial.profiles, items)
 
         @cache
         def score(rank: int, popularity: float) -> float:
-            return trial.score(spectrum.first(rank).scorer(popularity))
+            items, projected = shortlists(rank)
+            return trial.reranked(items, projected.scores(popularity))
 
         ladders = {
             "rank": Ladder(ranks, ranks[len(ranks) * 2 // 3]),
-            "popularity": Ladder([-0.2, 0, 0.2, 0.3, 0.4, 0.5, 0.6], 0.3 if normalisation else 0),
+            "popularity": Ladder([-0.2, 0, 0.2, 0.3, 0.4, 0.5, 0.6], usual),
         }
-        best = climb(score, ladders, vars(self))
+        best = climb(score, ladders, vars(self), standard_errors=0)
         return _Found(score(**best), best | {"normalisation": normalisation})
 
 

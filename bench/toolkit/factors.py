@@ -43,7 +43,7 @@ def products(left: np.ndarray, rows: np.ndarray, right: np.ndarray, others: np.n
 
 def as_table(*blocks: np.ndarray) -> np.ndarray:
     """Columns and matrices side by side, padded for kernels."""
-    joined = np.column_stack(blocks)
+    joined = blocks[0] if len(blocks) == 1 and blocks[0].ndim == 2 else np.column_stack(blocks)
     padded = table(len(joined), max(1, joined.shape[1]))
     padded[:, : joined.shape[1]] = joined
     return padded

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from bench.toolkit.likes import degrees, tie_breaker
+from bench.toolkit.likes import degrees, tie_breaker, with_most_liked
 from bench.toolkit.pruned import pruned_product
 from bench.toolkit.sparse import rows_of, scaled, times_sparse
 from bench.toolkit.trial import Ladder, Trial, climb
@@ -18,6 +18,7 @@ _LADDERS = {
     "k": Ladder([12, 25, 50, 100, 200, 400, 800, 1600], 400),
 }
 _MOST_WEIGHTS = 10**8
+_MOST_OF_A_USER = 2000  # likes that tie items together; the work grows with the square of their number
 
 
 class GraphSettings(NamedTuple):
@@ -45,7 +46,11 @@ class GraphSettings(NamedTuple):
     def chosen(cls, trial: Trial, typed: Mapping[str, Any]) -> "GraphSettings":
         sizes = [k for k in _LADDERS["k"].values if k * trial.rest.n_items <= _MOST_WEIGHTS] or [12]
         ladders = _LADDERS | {"k": Ladder(sizes, min(sizes[-1], _LADDERS["k"].start))}
-        return cls(**climb(lambda **settings: trial.score(ItemGraph(trial.likes, cls(**settings))), ladders, typed))
+
+        def score(**settings: Any) -> float:
+            return trial.score(ItemGraph(trial.likes, cls(**settings)))
+
+        return cls(**climb(score, ladders, typed, standard_errors=0))
 
 
 class ItemGraph:
@@ -53,13 +58,14 @@ class ItemGraph:
 
     def __init__(self, likes: csr_array, settings: GraphSettings):
         users, items = degrees(likes)
+        self.least = tie_breaker(likes)
+        likes = with_most_liked(likes, _MOST_OF_A_USER)
         votes = users**-settings.activity
         counts = np.diff(likes.indptr).astype(float)
         votes *= counts.sum() / (counts**2 @ votes or 1)
         sources = scaled(likes.T.tocsr(), items ** -(0.5 + settings.rarity), votes)
         targets = scaled(likes, columns=items ** (settings.popularity - 0.5))
         self.weights = pruned_product(rows_of(sources), rows_of(targets), settings.k)
-        self.least = tie_breaker(likes)
 
     def __call__(self, profiles: csr_array, onto: np.ndarray | None = None) -> np.ndarray:
         return times_sparse(rows_of(profiles), self.weights, self.least if onto is None else onto)

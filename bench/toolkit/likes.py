@@ -35,6 +35,19 @@ def degrees(matrix: csr_array) -> tuple[np.ndarray, np.ndarray]:
     return np.maximum(counts[0], 1).astype(np.float32), np.maximum(counts[1], 1).astype(np.float32)
 
 
+def with_most_liked(matrix: csr_array, most: int) -> csr_array:
+    """Each row that has more entries keeps only so many: those of the columns that have the most."""
+    long_rows = np.flatnonzero(np.diff(matrix.indptr) > most)
+    if not len(long_rows):
+        return matrix
+    counts, kept = degrees(matrix)[1], matrix.copy()
+    for row in long_rows:
+        entries = slice(kept.indptr[row], kept.indptr[row + 1])
+        kept.data[entries][np.argsort(-counts[kept.indices[entries]], kind="stable")[most:]] = 0
+    kept.eliminate_zeros()
+    return kept
+
+
 def tie_breaker(matrix: csr_array) -> np.ndarray:
     """Far below any real score. Added to the scores, it ends a list that has run out with the popular items."""
     return 1e-20 * degrees(matrix)[1]

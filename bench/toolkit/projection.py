@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from bench.toolkit.factors import as_table
+from bench.toolkit.factors import as_table, products
 from bench.toolkit.likes import Scorer, degrees, without_empty
 from bench.toolkit.sparse import rows_of, scaled, times_dense
 from bench.toolkit.subspace import leading_vectors
@@ -39,6 +39,23 @@ class Spectrum(NamedTuple):
         """x d^-popularity V diag(gains) V' d^popularity"""
         inward, outward = self.ends(popularity)
         return Projection(as_table(inward * gains), outward)
+
+
+class OnShortlists:
+    """A spectrum's scores for only some items of each profile. A search asks for them under many settings."""
+
+    def __init__(self, spectrum: Spectrum, profiles: csr_array, shortlists: np.ndarray):
+        self.spectrum, self.profiles, self.items = spectrum, profiles, shortlists.clip(0)
+        self.vectors = as_table(spectrum.vectors)
+        self.users = np.repeat(np.arange(len(shortlists)), shortlists.shape[1])
+
+    def scores(self, popularity: float, gains: np.ndarray | float = 1.0) -> np.ndarray:
+        """As `Spectrum.scorer` would give them."""
+        scales = self.spectrum.counts**popularity
+        coordinates = times_dense(rows_of(scaled(self.profiles, columns=1 / scales)), self.vectors)
+        coordinates[:, : len(self.spectrum.squares)] *= gains
+        scores = products(coordinates, self.users, self.vectors, self.items.ravel())
+        return scores.reshape(self.items.shape) * scales[self.items]
 
 
 class Projection:

@@ -1,5 +1,8 @@
 """Hundreds of leading singular vectors of a sparse matrix. ARPACK, which finds one at a time, would take minutes."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -7,7 +10,10 @@ from bench.toolkit.likes import without_empty
 from bench.toolkit.sparse import gram, rows_of, times_dense
 
 _EXACT_SIDE = 2000
-_ROUNDS, _DEGREE = 3, 4
+_ROUNDS, _DEGREE = 2, 4
+_STRIP = 64
+
+_Map = Callable[[np.ndarray], np.ndarray]
 
 
 def affordable_ranks(matrix: csr_array) -> list[int]:
@@ -29,14 +35,12 @@ def leading_vectors(matrix: csr_array, rank: int) -> tuple[np.ndarray, np.ndarra
     """
     if not matrix.nnz:
         return np.zeros(1, np.float32), np.zeros((matrix.shape[1], 1), np.float32)
-    if min(matrix.shape) > max(_EXACT_SIDE, 2 * rank):
-        squares, vectors = _iterated(matrix, rank)
-    elif matrix.shape[1] <= matrix.shape[0]:
-        squares, vectors = _eigen(gram(matrix), rank)
-    else:
-        transposed = matrix.T.tocsr()
-        squares, left = _eigen(gram(transposed), rank)
-        vectors = times_dense(rows_of(transposed), left) / np.sqrt(squares)
+    is_wide = matrix.shape[1] > matrix.shape[0]
+    tall = matrix.T.tocsr() if is_wide else matrix
+    is_large = tall.shape[1] > max(_EXACT_SIDE, 2 * rank)
+    squares, vectors = _iterated(tall, rank) if is_large else _eigen(gram(tall), rank)
+    if is_wide:
+        vectors = times_dense(rows_of(tall), vectors / np.sqrt(squares))
     return squares, np.ascontiguousarray(vectors)
 
 
@@ -56,30 +60,67 @@ def _iterated(matrix: csr_array, rank: int) -> tuple[np.ndarray, np.ndarray]:
         return times_dense(backward, times_dense(forward, vectors))
 
     width = -(-(rank + max(8, rank // 10)) // 8) * 8
-    vectors = np.random.default_rng(0).standard_normal((matrix.shape[1], width), np.float32)
-    vectors = apply(vectors)
-    squares, vectors = _ritz(vectors, apply(vectors))
+    vectors = np.random.default_rng(0).random((matrix.shape[1], width), np.float32)
+    vectors -= 0.5
+    _by_strips(apply, vectors)
     for _ in range(_ROUNDS):
+        vectors = _orthonormal(vectors)
+        largest = _ritz(vectors[:, :8], apply(vectors[:, :8]))[0][0]
+        least = _ritz(vectors[:, -8:], apply(vectors[:, -8:]))[0][-1]
         # float32 can hold only so wide a range between the first vector and the last.
-        degree = int(np.clip(np.log(3e3) / np.log(4 * squares[0] / squares[-1]), 1, _DEGREE))
-        before, vectors = vectors, 2 / squares[-1] * apply(vectors) - vectors
-        for _ in range(degree - 1):
-            following = apply(vectors)
-            following *= 4 / squares[-1]
-            following -= before
-            following -= 2 * vectors
-            before, vectors = vectors, following
-        del before
-        squares, vectors = _ritz(vectors, apply(vectors))
-    return squares[:rank], vectors[:, :rank]
+        degree = int(np.clip(np.log(3e3) / np.log(4 * largest / least), 1, _DEGREE))
+        _by_strips(partial(_chebyshev, apply, degree, least), vectors)
+    image = vectors.copy()
+    _by_strips(apply, image)
+    squares, rotation = _ritz(vectors, image)
+    return squares[:rank], vectors @ rotation[:, :rank]
+
+
+def _by_strips(change: _Map, vectors: np.ndarray) -> None:
+    """In place, and so few columns at a time that they stay in the cache."""
+    for first in range(0, vectors.shape[1], _STRIP):
+        strip = vectors[:, first : first + _STRIP]
+        strip[:] = change(np.ascontiguousarray(strip))
+
+
+def _chebyshev(apply: _Map, degree: int, edge: float, vectors: np.ndarray) -> np.ndarray:
+    """The polynomial that stays within 1 for eigenvalues up to `edge`, and grows fastest beyond it."""
+    before, vectors = vectors, 2 / edge * apply(vectors) - vectors
+    for _ in range(degree - 1):
+        following = apply(vectors)
+        following *= 4 / edge
+        following -= before
+        following -= vectors
+        following -= vectors
+        before, vectors = vectors, following
+    return vectors
+
+
+def _orthonormal(vectors: np.ndarray) -> np.ndarray:
+    """Nearly so, in place, and with each column made from those up to it: the leading directions come first."""
+    from scipy.linalg import blas, lapack
+
+    overlaps, norms = _overlaps(vectors)
+    shift, fault = 1e-7, 1
+    while fault:  # rounding has made some of the columns dependent
+        shift *= 10
+        factor, fault = lapack.dpotrf(overlaps + shift * np.eye(len(norms)))
+    inverse = lapack.dtrtri(factor)[0] / norms[:, None]
+    return blas.strmm(1, inverse.astype(np.float32), vectors.T, trans_a=True, overwrite_b=True).T
+
+
+def _overlaps(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The cosines between the columns, and their lengths."""
+    products = (vectors.T @ vectors).astype(float)
+    norms = np.sqrt(products.diagonal()).clip(1e-30)
+    return products / np.outer(norms, norms), norms
 
 
 def _ritz(basis: np.ndarray, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The best estimates of eigenvalues and orthonormal eigenvectors within the span of a basis, from its image."""
-    overlaps = (basis.T @ basis).astype(float)
-    norms = np.sqrt(overlaps.diagonal()).clip(1e-30)
-    sizes, directions = np.linalg.eigh(overlaps / np.outer(norms, norms))
+    """The best estimates of eigenvalues within the span of a basis, and what turns it into orthonormal eigenvectors."""
+    overlaps, norms = _overlaps(basis)
+    sizes, directions = np.linalg.eigh(overlaps)
     is_sound = sizes > 1e-6 * sizes[-1]
     whitening = directions[:, is_sound] / np.sqrt(sizes[is_sound]) / norms[:, None]
     values, rotation = _eigen(whitening.T @ (basis.T @ image) @ whitening, len(sizes))
-    return values.astype(np.float32), basis @ (whitening @ rotation).astype(np.float32)
+    return values.astype(np.float32), (whitening @ rotation).astype(np.float32)

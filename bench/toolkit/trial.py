@@ -21,7 +21,6 @@ from bench.toolkit.validation import Validation
 _MOST_RATINGS, _MOST_PAIRS = 3e6, 1e9  # in a trial; the pairs are those within a user's ratings
 _FEWEST_USERS, _MANY_USERS = 1000, 8000
 _REACH = 20  # times the length of a list
-_STANDARD_ERRORS = 1.0  # that a gain has to reach
 
 
 class Score(float):
@@ -30,13 +29,13 @@ class Score(float):
     by_user: np.ndarray
 
 
-def is_clear_gain(score: float, before: float) -> bool:
-    """Whether it is higher by more than the standard error of the difference, where that is known."""
+def is_clear_gain(score: float, before: float, standard_errors: float = 1) -> bool:
+    """Whether it is higher by more than so many standard errors of the difference, where that is known."""
     noise = 0.0
     if isinstance(score, Score) and isinstance(before, Score):
         gains = score.by_user - before.by_user
         noise = gains.std() / np.sqrt(len(gains))
-    return bool(score - before > max(_STANDARD_ERRORS * noise, 1e-4 * abs(before)))
+    return bool(score - before > max(standard_errors * noise, 1e-4 * abs(before)))
 
 
 class Trial:
@@ -148,11 +147,15 @@ class Ladder(NamedTuple):
 
 
 def climb(
-    score: Callable[..., float], ladders: Mapping[str, Ladder], typed: Mapping[str, Any] | None = None
+    score: Callable[..., float],
+    ladders: Mapping[str, Ladder],
+    typed: Mapping[str, Any] | None = None,
+    standard_errors: float = 1,
 ) -> dict[str, Any]:
     """Walk one setting at a time along its ladder while the score rises, and move there if the gain is a clear one.
 
     `score` takes the settings as keywords. One that has a value in `typed`, other than None, keeps it.
+    A gain has to reach `standard_errors`. 0 suits ladders whose start is only a guess, and no safer than the rest.
     """
     known = cache(score)
     fixed = {name: value for name, value in (typed or {}).items() if name in ladders and value is not None}
@@ -163,7 +166,7 @@ def climb(
         for name, ladder in free.items():
             for step in (1, -1):
                 peak = _walk(known, best, name, ladder, step)
-                if is_clear_gain(known(**peak), known(**best)):
+                if is_clear_gain(known(**peak), known(**best), standard_errors):
                     best = peak
                     break
         if best == before:

@@ -25,7 +25,7 @@ _USUAL = {
     "predictions": Question("random", test_size=0.1, metric="rmse"),
     "lists": Question("per-user", metric="ndcg", top=20),
 }
-_MOST_USERS = 6000  # whose lists are scored
+_FEWEST_USERS, _MOST_USERS = 2000, 6000  # whose lists are scored; the fewer, the more items there are
 # With so few hidden rows a sample of the users would be too noisy to choose by. All are scored, up to so many scores.
 _FEW_HIDDEN, _MOST_CELLS = 25_000, 4e8
 _SALT = 7  # keeps the draw apart from those of the run's own splits
@@ -127,9 +127,11 @@ def _slice(train: Ratings, question: Question, needs: Needs, rng: np.random.Gene
 def _of_some_users(split: Split, whole: Ratings, is_kept: np.ndarray, rng: np.random.Generator) -> Split:
     """Those who are not scored keep all of their rows, so that what suits the slice suits the whole."""
     kept = np.flatnonzero(is_kept)
-    needs_all = len(split.test) <= _FEW_HIDDEN and len(kept) * np.count_nonzero(whole.item_counts) <= _MOST_CELLS
-    if len(kept) > _MOST_USERS and not needs_all:
-        is_kept = np.isin(np.arange(whole.n_users), rng.choice(kept, _MOST_USERS, replace=False))
+    affordable = int(_MOST_CELLS / max(1, np.count_nonzero(whole.item_counts)))
+    needs_all = len(split.test) <= _FEW_HIDDEN and len(kept) <= affordable
+    most = min(_MOST_USERS, max(_FEWEST_USERS, affordable))
+    if len(kept) > most and not needs_all:
+        is_kept = np.isin(np.arange(whole.n_users), rng.choice(kept, most, replace=False))
         kind = split_kind(whole.question.split or "per-user")
         if kind.unseen_items == "none":  # otherwise their rows would give the hidden items away
             others = whole.subset(~is_kept[whole.users])

@@ -11,7 +11,9 @@ from support import make_interactions, make_ratings, rows, run
 
 import bench
 from bench.algorithms.fast_knn import FastItemKNN
-from bench.toolkit import item_votes, subspace
+from bench.toolkit import autoencoder, item_graph, item_votes, subspace
+from bench.toolkit.likes import likes
+from bench.toolkit.projection import OnShortlists, Spectrum
 from bench.toolkit.pruned import pruned_product
 from bench.toolkit.ranking import Ladder, Trial, climb
 from bench.toolkit.sparse import rows_of, times_dense
@@ -97,6 +99,39 @@ def test_ease_in_blocks_is_near_the_exact_one_and_says_so():
     exact, blocks = (scores(f"ease:regularisation=100,exact_up_to={most}", train) for most in (200, 150))
     assert 0.9 < np.corrcoef(exact.ravel(), blocks.ravel())[0, 1] < 1
     assert "approximate=in blocks of 150" in repr(run("ease:exact_up_to=150", data=train))
+
+
+@pytest.mark.parametrize(("per_item", "shared_cells"), [(300, 2**27), (7, 2**27), (7, 2000), (300, 0)])
+def test_a_block_keeps_the_largest_of_its_exact_weights(per_item, shared_cells, monkeypatch):
+    monkeypatch.setattr(autoencoder, "_WEIGHTS_PER_ITEM", per_item)
+    monkeypatch.setattr(autoencoder, "_MOST_SHARED_CELLS", shared_cells)
+    matrix = likes(make_interactions(600, 100))
+    penalties = np.linspace(20, 40, 100)
+    blocks, expected = autoencoder.Blocks(matrix, core=30, halo=25), np.zeros((100, 100))
+    for items, size in blocks.parts:
+        block = matrix.toarray()[:, items].astype(float)
+        inverse = np.linalg.inv(block.T @ block + np.diag(penalties[items]))
+        weights = (np.eye(len(items)) - inverse / inverse.diagonal())[:, :size]
+        least = np.sort(np.abs(weights).ravel())[::-1][: per_item * size][-1]
+        expected[np.ix_(items, items[:size])] = np.where(np.abs(weights) >= least, weights, 0)
+    found = blocks.scorer(penalties)(sparse.eye_array(100, format="csr"))
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_scores_on_shortlists_are_those_of_the_whole():
+    matrix = likes(make_interactions(200, 60))
+    spectrum, gains = Spectrum.of(matrix, 5, 0.3), np.linspace(1, 2, 5)
+    shortlists = np.random.default_rng(0).integers(0, 60, (200, 7))
+    expected = np.take_along_axis(spectrum.scorer(0.4, gains)(matrix), shortlists, axis=1)
+    np.testing.assert_allclose(OnShortlists(spectrum, matrix, shortlists).scores(0.4, gains), expected, atol=1e-5)
+
+
+def test_a_busy_user_ties_only_their_most_liked_items(monkeypatch):
+    monkeypatch.setattr(item_graph, "_MOST_OF_A_USER", 3)
+    matrix = sparse.csr_array(np.array([[1, 1, 1, 1, 1, 1], [0, 1, 0, 1, 0, 0], [0, 0, 0, 0, 0, 1]], np.float32))
+    graph = item_graph.ItemGraph(matrix, item_graph.GraphSettings(10, 0.2, 0.2, 1))
+    is_tied = graph(sparse.eye_array(6, format="csr")) > 1e-9
+    assert np.argwhere(np.triu(is_tied)).tolist() == [[1, 3], [1, 5], [3, 5]]
 
 
 @pytest.mark.parametrize("name", [*RANKERS, "implicit-als"])
