@@ -203,6 +203,7 @@ def test_a_small_file_that_unpacks_past_a_limit_is_refused_in_little_memory(star
     size = 2**25
     Path("data").write_bytes(gzip.compress(start + filling * (size // len(filling)), 1))
     monkeypatch.setitem(LIMITS, "bytes in one line", 2**20)
+    monkeypatch.setattr("bench.data.formats.text._SHOWS_ENCODING", 2**20)
     monkeypatch.setitem(LIMITS, limit, size - 2**22)
     with pytest.raises(BenchError):
         load("data")  # so that what it imports is not measured

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-import warnings
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -22,8 +22,10 @@ from bench.data.readers.table import HEAD_ROWS, Batch, Row, Table, read_ahead
 _BLOCK = 2**23
 _HEAD_LINES = 10 * HEAD_ROWS  # some are empty, and a cell may span several
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_SHOWS_ENCODING = 2**26  # bytes
 _UNIT_SEPARATOR = "\x1f"  # stands in for "::", as parsers take a single character
 _FORMS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", _UNIT_SEPARATOR: "::", " ": "spaces"}
+_RAREST_IN_CELLS = _UNIT_SEPARATOR + "\t;,|"
 
 
 def _table(file: OpenFile) -> Table:
@@ -41,14 +43,14 @@ class Survey(NamedTuple):
     size: int
     lines: int
     longest_line: int  # to within a megabyte
-    sample: bytes  # that shows the encoding
 
 
 def decoded(file: OpenFile, is_by_line: bool = True) -> tuple[IO[str], Survey]:
     """The file as text."""
     found = survey(file, is_by_line)
-    sample = found.sample
-    encoding = chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=len(sample) + 1)["encoding"]
+    file.stream.seek(0)
+    start = file.stream.read(_SHOWS_ENCODING)
+    encoding = chardet.detect(start, include_encodings=_ENCODINGS, max_bytes=_SHOWS_ENCODING)["encoding"]
     if encoding is None:
         raise BenchError(f"{file.name} is not text, JSON, Excel, Parquet or a sparse matrix")
     file.stream.seek(0)
@@ -69,12 +71,7 @@ def survey(file: OpenFile, is_by_line: bool = True) -> Survey:
     stream, name = file.stream, file.name
     stream.seek(0)
     size = feeds = returns = unbroken = longest = 0
-    sample = b""
     while block := stream.read(2**20):
-        if not sample:
-            sample = block[:4096] if block.isascii() else block
-        elif not block.isascii() and sample.isascii() and b"\0" not in sample:  # NULs show UTF-16
-            sample = b"\n".join(line for line in block.split(b"\n") if not line.isascii())
         codes = np.frombuffer(block, np.uint8)
         feeds += int(np.count_nonzero(codes == 10))
         returns += int(np.count_nonzero(codes == 13)) if b"\r" in block else 0
@@ -84,7 +81,7 @@ def survey(file: OpenFile, is_by_line: bool = True) -> Survey:
         check_limit("unpacked bytes", size, name)
         check_limit("rows", max(feeds, returns), name)
         check_limit("bytes in one line", unbroken if is_by_line else 0, name)
-    return Survey(size, max(feeds, returns), longest, sample)
+    return Survey(size, max(feeds, returns), longest)
 
 
 def _delimiter(start: str) -> str:
@@ -95,21 +92,20 @@ def _delimiter(start: str) -> str:
     marks = [mark for mark in _FORMS if mark != " " and 2 * sum(line.count(mark) >= 2 for line in lines) >= len(lines)]
     if _UNIT_SEPARATOR in marks:
         return _UNIT_SEPARATOR
-    if len(steady := [mark for mark in marks if len({line.count(mark) for line in lines}) == 1]) == 1:
-        return steady[0]  # the others lie within cells, as bars do in a list of genres
     if not marks:  # two columns, whose ids may hold spaces
         marks = [mark for mark in _FORMS if mark != " " and all(line.count(mark) == 1 for line in lines[-3:])]
         if any(re.search(r"\s\d+,\d+(\s|$)", line) for line in lines):  # a decimal comma after a space
             marks = [mark for mark in marks if mark != ","]
-    if len(marks) > 1 and lines:
-        from clevercsv import Detector
-
-        with warnings.catch_warnings(action="ignore"):
-            dialect = Detector().detect("\n".join(lines), delimiters=marks)
-        return dialect.delimiter if dialect and dialect.delimiter in marks else marks[0]
     if not marks and any(len(line.split()) >= 3 for line in lines[-2:]):
         return " "
-    return marks[0] if marks else max(_FORMS, key="".join(lines).count)
+    if not marks or not lines:
+        return max(_FORMS, key="".join(lines).count)
+    return max(sorted(marks, key=_RAREST_IN_CELLS.index), key=lambda mark: _steady_lines(mark, lines))
+
+
+def _steady_lines(mark: str, lines: list[str]) -> int:
+    """How many have it equally often. One that lies within cells, as bars do in a list of genres, varies."""
+    return max(Counter(line.count(mark) for line in lines).values())
 
 
 @dataclass
