@@ -32,7 +32,11 @@ class Codes:
 
     def of(self, ids: Iterable[Any]) -> np.ndarray:
         """-1 for an unknown one."""
-        return np.array([self._by_text.get(as_text(label).strip(), -1) for label in ids], np.int32)
+        return self.of_exact(as_text(label).strip() for label in ids)
+
+    def of_exact(self, ids: Iterable[Any]) -> np.ndarray:
+        """For ids that have been through a reader already, and are not to be cleaned again."""
+        return np.array([self._by_text.get(str(label), -1) for label in ids], np.int32)
 
     def of_or_all(self, wanted: Any) -> tuple[np.ndarray, np.ndarray]:
         """The distinct ids and their codes, from one id or several; or all of them, from None."""

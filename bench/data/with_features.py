@@ -63,7 +63,10 @@ def _ids_like(own: np.ndarray, features: "Features | None") -> np.ndarray:
 
 
 def _rows_for(ids: np.ndarray, features: "Features") -> Any:
-    return features.frame.set_axis(features.labels).reindex(list(map(str, ids.tolist()))).reset_index(drop=True)
+    from bench.data.ids import Codes
+
+    rows = Codes(features.labels.to_numpy(object)).of_exact(ids.tolist())
+    return features.frame.reset_index(drop=True).reindex(rows).reset_index(drop=True)
 
 
 def _offered(entry: FeatureFile | str | None, is_requested: bool) -> FeatureFile | None:

@@ -19,6 +19,7 @@ import pyarrow as pa
 from bench.core.errors import BenchError, one_line
 from bench.core.pairs import NO_ITEM, pair_keys, sort_ids
 from bench.core.storage import missing_path
+from bench.data.ids import Codes
 from bench.metrics.metric import Answer
 from bench.results.folder import MANIFEST
 from bench.results.migrations import FORMAT, migrated
@@ -352,8 +353,7 @@ def _in_order(table: pd.DataFrame, name: str, user_ids: np.ndarray, item_ids: np
 
 def _codes(column: pd.Series, ids: np.ndarray, name: str) -> np.ndarray:
     places, distinct = pd.factorize(column)
-    code_of = {str(label): code for code, label in enumerate(ids.tolist())}
-    codes = np.array([code_of.get(str(label), -1) for label in distinct.tolist()], np.int32)
+    codes = Codes(ids).of_exact(distinct.tolist())
     _require((codes >= 0).all(), f"{name} has a {column.name} that its split has not")
     return codes[places]
 
