@@ -1,6 +1,6 @@
 """Time and memory from 2 to 20 million synthetic ratings, and the readers at that size. Prints Markdown.
 
-python -m benchmarks.scale [algorithms] [times] [rankers] [readers]
+python -m benchmarks.scale [algorithms] [times] [rankers] [shapes] [readers]
 """
 
 import sys
@@ -9,6 +9,7 @@ from pathlib import Path
 from time import perf_counter
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
@@ -45,6 +46,47 @@ def rankers() -> None:
     print("| Ranker | Fit, s | Lists, s | Peak, MB |\n|---|--:|--:|--:|")
     for row in timing.sort_values("algorithm").itertuples():
         print(f"| {row.algorithm} | {row.fit_s:.1f} | {row.rank_s:.1f} | {row.peak_mb:,.0f} |")
+
+
+def with_one_busy_user(events: int) -> pd.DataFrame:
+    """A crawler, say, which has had each of so many items, among 5,000 users with 20 rows each."""
+    rng = np.random.default_rng(0)
+    users = np.concatenate([np.zeros(events, int), np.repeat(np.arange(1, 5001), 20)])
+    items = np.concatenate([rng.permutation(events), (2000 * rng.random(100_000) ** 2).astype(int)])
+    return _rated(users, items, rng)
+
+
+def with_rare_items() -> pd.DataFrame:
+    """200,000 items with two rows each, from 20,000 users."""
+    rng = np.random.default_rng(0)
+    return _rated(rng.integers(0, 20_000, 400_000), np.repeat(np.arange(200_000), 2), rng)
+
+
+def _rated(users: np.ndarray, items: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
+    times = 1_600_000_000 + 60 * rng.permutation(len(users))
+    frame = pd.DataFrame({"user": users, "item": items, "rating": rng.integers(1, 6, len(users)), "timestamp": times})
+    return frame.drop_duplicates(["user", "item"])
+
+
+def shapes() -> None:
+    """Each built-in's fit and answers, in seconds, on data of awkward shapes."""
+    frames = {
+        "A user with 10,000": with_one_busy_user(10_000),
+        "A user with 100,000": with_one_busy_user(100_000),
+        "200,000 items": with_rare_items(),
+    }
+    seconds = {name: _seconds_of_all(frame) for name, frame in frames.items()}
+    print("| Algorithm |", " | ".join(frames), "|\n|---|" + "--:|" * len(frames))
+    for name, row in pd.DataFrame(seconds).sort_index().iterrows():
+        print(f"| {name} |", " | ".join(f"{value:.1f}" for value in row), "|")
+
+
+def _seconds_of_all(frame: pd.DataFrame) -> pd.Series:
+    options: dict = {"data": frame, "fresh": True, "seeds": 1}
+    for_ratings = bench.run(split="random", exclude=_ON_SURPRISE, **options).timing
+    for_lists = bench.run(split="latest", implicit=True, **options).timing
+    timing = pd.concat([for_ratings, for_lists]).drop_duplicates("algorithm", keep="last").set_index("algorithm")
+    return timing[["fit_s", "predict_s", "rank_s"]].sum(axis=1)
 
 
 def load_and_split(source: str) -> tuple[float, float, float]:
@@ -85,5 +127,5 @@ def readers() -> None:
 if __name__ == "__main__":
     from benchmarks import scale  # so that job processes can find its functions
 
-    for part in sys.argv[1:] or ("algorithms", "times", "rankers", "readers"):
+    for part in sys.argv[1:] or ("algorithms", "times", "rankers", "shapes", "readers"):
         getattr(scale, part)()
