@@ -12,12 +12,13 @@ from bench import Count, NonNegative, Range, Ratings
 from bench.toolkit.autoencoder import Blocks, exact_scorer
 from bench.toolkit.likes import OnColumns, degrees, without_empty
 from bench.toolkit.ranking import Ladder, ProfileRanker, Scorer, climb
+from bench.toolkit.sparse import scaled
 
 _LADDERS = {
     "regularisation": Ladder([1, 3, 10, 30, 100, 300, 1000, 3000, 10_000], 100),
     "dropout": Ladder([0, 0.3, 1, 3, 10, 30], 1),
 }
-_EXACT_IN_TRIAL = 4000
+_EXACT_IN_TRIAL, _ITEMS_IN_TRIAL = 4000, 50_000
 
 
 class _Budget(NamedTuple):
@@ -67,13 +68,18 @@ class EASE(ProfileRanker):
         return self._quick_solver(self.profiles).scorer(self.chosen["regularisation"], self.chosen["dropout"] or 0)
 
     def _quick_solver(self, likes: csr_array) -> "Solver":
+        """For only the most liked items, where there are very many."""
+        is_kept = np.zeros(likes.shape[1], np.float32)
+        is_kept[np.argsort(-degrees(likes)[1], kind="stable")[:_ITEMS_IN_TRIAL]] = 1
+        likes = scaled(likes, columns=is_kept).copy()
+        likes.eliminate_zeros()
         return Solver(likes, min(self.exact_up_to, _EXACT_IN_TRIAL), _IN_TRIAL)
 
     def memory(self, train: Ratings) -> float:
         side = min(train.n_users, train.n_items)
         if side <= self.exact_up_to:
             return 40 * len(train) + 4 * side**2
-        return 60 * len(train) + 12 * min(_IN_FIT.most_items, self.exact_up_to) ** 2 + 6000 * train.n_items
+        return 60 * len(train) + 12 * min(_IN_FIT.most_items, self.exact_up_to) ** 2 + 12_000 * train.n_items
 
 
 class Solver:

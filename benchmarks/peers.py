@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from time import perf_counter
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -49,6 +49,7 @@ class Race(NamedTuple):
     prepare: Callable[..., peers.Stages]
     data: tuple[str, ...] = (*DENSE, *SPARSE)
     timed: Literal["fit", "answer", "both"] = "both"
+    grid: tuple[dict[str, Any], ...] = ()  # of the peer's settings, from which the best on validation data is taken
 
 
 RACES = (
@@ -66,7 +67,13 @@ RACES = (
     Race("fast-user-knn:{}", "LensKit user KNN", partial(peers.lenskit, scorer="UserKNNScorer", k=25)),
     Race("fast-item-knn:{}", "LensKit item KNN", partial(peers.lenskit, scorer="ItemKNNScorer", k=30)),
     Race(_TYPED_KNN, "LensKit item KNN", partial(peers.lenskit, scorer="ItemKNNScorer", k=30)),
-    Race("sgd-mf:rank=100,epochs=20", "Cornac MF", partial(peers.cornac, rank=100, epochs=20), timed="fit"),
+    Race(
+        "sgd-mf:rank=100,epochs=20",
+        "Cornac MF",
+        partial(peers.cornac, rank=100, epochs=20),
+        (*DENSE, *SPARSE, "ml-1m-in-order"),
+        timed="fit",
+    ),
     Race("als:rank=50,epochs=15", "cmfrec CG", partial(peers.cmfrec, rank=50, epochs=15), timed="fit"),
     Race(
         "bayes-mf:rank=10,epochs=100",
@@ -79,8 +86,9 @@ RACES = (
     Race(
         _RANKING_KNN,
         "irspack RP3beta",
-        partial(rankers.irspack, model="RP3betaRecommender", top_k=200, beta=0.2),
+        partial(rankers.irspack, model="RP3betaRecommender", normalize_weight=True),
         LISTS,
+        grid=tuple({"top_k": kept, "beta": beta} for kept in (1000, None) for beta in (0.2, 0.4)),
     ),
     Race(
         "ease:regularisation=300",
@@ -137,8 +145,23 @@ def measure(prepare: Callable[..., peers.Stages], split: Split, timed: str) -> t
         seconds.append((fitted if timed == "fit" else perf_counter()) - (fitted if timed == "answer" else start))
         del model
     if split.train.implicit:
-        return min(seconds), RECALL.score(Truth.of(split.train, split.test, rankers.TOP), Answer(lists=answer))
+        return min(seconds), recall(answer, split)
     return min(seconds), rating_errors(answer.astype(float), split.train, split.test)["rmse"]
+
+
+def recall(lists: np.ndarray, split: Split) -> float:
+    return RECALL.score(Truth.of(split.train, split.test, rankers.TOP), Answer(lists=lists))
+
+
+def best_of_grid(race: Race, train: bench.Ratings) -> dict[str, Any]:
+    """A ranker's settings, by their recall on a fifth of the training rows. Runs in a process of its own."""
+    inner = next(Protocol("per-user").splits(train))
+
+    def score(settings: dict[str, Any]) -> float:
+        fit, ask = race.prepare(inner.train, inner.test, **settings)
+        return recall(np.asarray(ask(fit())), inner)
+
+    return max(race.grid, key=score)
 
 
 def main(words: list[str]) -> None:
@@ -153,8 +176,10 @@ def main(words: list[str]) -> None:
             try:
                 spec = race.ours.format(_ON_DENSE if data in DENSE else _ON_SPARSE)
                 split, mine = split_of(data), partial(ours, typed=spec)
+                chosen = process.call(best_of_grid, (race, split.train), 1800) if race.grid else {}
+                theirs = partial(race.prepare, **chosen)
                 (our_s, our_score), (peer_s, peer_score) = (
-                    process.call(measure, (prepare, split, race.timed), 1800) for prepare in (mine, race.prepare)
+                    process.call(measure, (prepare, split, race.timed), 1800) for prepare in (mine, theirs)
                 )
             except (bench.BenchError, Stopped) as error:
                 print(row, "not run:", error, "|", flush=True)

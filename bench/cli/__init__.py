@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import NoReturn
@@ -9,6 +11,9 @@ import typer
 from bench import __version__
 from bench.cli import explore, plugins, run, track, use
 from bench.core.errors import BenchError, printable
+
+# Imports make hundreds of thousands that all stay. At the usual 700, scanning them takes a fifth of a short command.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 app = typer.Typer(
     help="Compare recommenders on ratings and interactions that they have not seen. Start with: bench run --all",
@@ -52,6 +57,8 @@ def _refuse(message: str) -> NoReturn:
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # or the interpreter would go through every module's objects on its way out
     if hasattr(sys.stdout, "reconfigure"):  # a name that the terminal cannot show is no reason to fail
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -25,9 +25,11 @@ _told_to_stop = threading.Event()
 def supervise(caller: psutil.Process, preload: list[str]) -> None:
     if _FORKS:
         ForkedFamily.prepare()
+        gc.disable()  # all that the imports make stays
         for module in preload:
             import_module(module)
         gc.freeze()
+        gc.enable()
     while len(header := os.read(0, HEADER.size)) == HEADER.size:
         timeout, memory_limit, token = HEADER.unpack(header)
         signal.signal(signal.SIGTERM, lambda *_: _told_to_stop.set())

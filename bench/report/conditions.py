@@ -1,19 +1,21 @@
 """When each family wins: by the length of a profile, an item's popularity and the amount of data, and at what cost."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, NullLocator
 
 from bench.report import plots
 from bench.report.families import data_of, families_shown, metric_of
 from bench.report.page import Page
 from bench.results.board import Board
 from bench.results.families import families_table, family_slices_table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _OVERALL = "overall"
 # Each panel's title, with its conditions: the lesser first.
@@ -74,6 +76,8 @@ def wins_by_condition(leads: pd.DataFrame) -> pd.DataFrame:
 
 
 def _figure(leads: pd.DataFrame) -> Figure:
+    from matplotlib.lines import Line2D
+
     overall = leads[leads["condition"] == _OVERALL]
     names = list(overall["name"])
     shown = {title: conditions for title, conditions in _PANELS.items() if leads["condition"].isin(conditions).any()}
@@ -110,6 +114,8 @@ def _leads(panel: Axes, leads: pd.DataFrame, conditions: tuple[str, ...]) -> Non
 
 
 def _times(panel: Axes, overall: pd.DataFrame) -> None:
+    from matplotlib.ticker import FuncFormatter, NullLocator
+
     ratios = (overall["svd_s"] / overall["neighbours_s"]).to_numpy(float)
     reach = 2 * np.exp(np.abs(np.log(ratios[np.isfinite(ratios) & (ratios > 0)])).max(initial=np.log(5)))
     panel.axvline(1, color="#333333", linewidth=1)

@@ -1,15 +1,20 @@
-"""Plots in one style. They use matplotlib's objects only, so a notebook's own figures are left alone."""
+"""Plots in one style. They use matplotlib's objects only, so a notebook's own figures are left alone.
+
+It is slow to import, so that waits for the first plot.
+"""
+
+from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, NullFormatter
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 BLUE, ORANGE, GREEN, RED, GREY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#7a8494"
 FAMILY_COLOURS = {"svd": BLUE, "neighbours": RED, "hybrid": GREEN, "floor": GREY, "other": "#cc79a7"}
@@ -26,6 +31,8 @@ def literal(text: str) -> str:
 
 
 def figure(rows: int = 1, columns: int = 1, height: float = 3.6, **options: Any) -> tuple[Figure, list[Axes]]:
+    from matplotlib.figure import Figure
+
     whole = Figure(figsize=(9, height * rows), layout="constrained")
     panels = list(whole.subplots(rows, columns, squeeze=False, **options).flat)
     for panel in panels:
@@ -41,6 +48,8 @@ def look(number: int) -> tuple[str, str]:
 
 
 def log_x(panel: Axes) -> None:
+    from matplotlib.ticker import FuncFormatter, NullFormatter
+
     panel.set_xscale("log")
     panel.xaxis.set(major_formatter=FuncFormatter(lambda value, _: f"{value:g}"))
     low, high = panel.get_xlim()
@@ -104,6 +113,8 @@ def dots(panel: Axes, names: list[str], values: Any, low: Any, high: Any, colour
 
 
 def family_legend(whole: Figure, families: Iterable[str]) -> None:
+    from matplotlib.lines import Line2D
+
     present = set(families)
     marks = [
         Line2D([], [], marker="o", linestyle="", color=c, label=f) for f, c in FAMILY_COLOURS.items() if f in present

@@ -1,15 +1,19 @@
 """The figures of a leaderboard."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from bench.report import plots
 from bench.report.leaderboard import Leaderboard, heading, title
 from bench.results.board import Board
 from bench.results.timing import seconds_to_answer
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _REACH = 3  # times the usual gap
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.sparse import csr_array, hstack
+from scipy.sparse import csr_array
 
+from bench.core.arrays import offsets, stable_order
 from bench.core.errors import BenchError
 from bench.toolkit.lanes import LANES, table
 from bench.toolkit.likes import Scorer, degrees
@@ -108,19 +109,21 @@ class Blocks:
         self.grams = _Grams(likes)
 
     def scorer(self, penalties: np.ndarray) -> Scorer:
-        weights = hstack([self._largest_weights(items, size, penalties) for items, size in self.parts], format="csr")
-        targets = np.concatenate([items[:size] for items, size in self.parts]).astype(np.uint32)
-        rows = rows_of(weights)
-        return _BySparseWeights(rows._replace(columns=targets[rows.columns]))
+        found = [self._largest_weights(items, size, penalties) for items, size in self.parts]
+        weights, sources, targets = map(np.concatenate, zip(*found, strict=True))
+        order = stable_order(sources)
+        starts = offsets(np.bincount(sources, minlength=len(penalties)))
+        return _BySparseWeights(Rows(starts, targets[order], weights[order]))
 
-    def _largest_weights(self, items: np.ndarray, size: int, penalties: np.ndarray) -> csr_array:
-        """All items x the core. The small weights add nothing to the accuracy, and would take most of a list's time."""
-        weights = _as_weights(_first_of_inverse(self.grams.of(items), penalties[items], size))
-        sizes = np.abs(weights).ravel()
+    def _largest_weights(self, items: np.ndarray, size: int, penalties: np.ndarray) -> tuple[np.ndarray, ...]:
+        """With their sources and targets. The small ones add no accuracy, and would take most of a list's time."""
+        weights = _as_weights(_first_of_inverse(self.grams.of(items), penalties[items], size)).ravel()
+        sizes = np.abs(weights)
         dropped = max(0, len(sizes) - _WEIGHTS_PER_ITEM * size - 1)
-        kept = np.flatnonzero(sizes > np.partition(sizes, dropped)[dropped])
+        kept = np.flatnonzero(sizes > np.sort(sizes)[dropped])
         sources, targets = np.divmod(kept, size)
-        return csr_array((weights.ravel()[kept], (items[sources], targets)), shape=(len(penalties), size))
+        items = items.astype(np.uint32)
+        return weights[kept], items[sources], items[targets]
 
 
 class _Grams:

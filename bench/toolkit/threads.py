@@ -22,7 +22,12 @@ Task = TypeVar("Task")
 
 def thread_limit() -> int:
     """The run's `--threads`; outside a run, BENCH_THREADS or every core."""
-    return int(os.environ.get("BENCH_THREADS") or cores())
+    return int(os.environ.get("BENCH_THREADS") or _cores(os.getpid()))
+
+
+@cache
+def _cores(process: int) -> int:
+    return cores()  # it reads several files
 
 
 @cache
