@@ -1,13 +1,7 @@
-"""The one place that maps a Record to the files of a run's folder, and back. docs/outputs.md states the format.
-
-Rows are matched by their ids and never by their place, so a table that was sorted or saved again reads the same.
-"""
+"""From files to a Record. A folder that was damaged or edited is refused."""
 
 import json
-import re
-import zlib
 from dataclasses import replace
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +16,9 @@ from bench.core.storage import missing_path
 from bench.data.ids import Codes
 from bench.metrics.metric import Answer
 from bench.results.folder import MANIFEST
-from bench.results.migrations import FORMAT, migrated
+from bench.results.migrations import migrated
 from bench.results.record import Hidden, Manifest, Record
+from bench.results.stored.layout import Digests, Files
 
 _TYPES = {
     "rating": np.float64,
@@ -37,166 +32,6 @@ _TYPES = {
 }
 
 
-class _SplitFiles(msgspec.Struct, omit_defaults=True):
-    file: str
-    digest: str | None
-    catalogue: str | None = None
-    catalogue_digest: str | None = None
-    features: str | None = None
-    features_digest: str | None = None
-
-
-class _JobFiles(msgspec.Struct, omit_defaults=True):
-    predictions: str | None = None
-    ranking: str | None = None
-    digest: str | None = None
-    output: str | None = None
-
-
-class _Files(msgspec.Struct):
-    """The keys that run.json adds to each split and job. A folder of format 1 has no digests."""
-
-    splits: list[_SplitFiles]
-    jobs: list[_JobFiles]
-
-
-# Writing
-
-
-def as_document(record: Record) -> dict[str, Any]:
-    """The contents of run.json."""
-    document = {"format": FORMAT, **json.loads(msgspec.json.encode(record.manifest))}
-    files = msgspec.to_builtins(_files_of(record))
-    for part in ("splits", "jobs"):
-        for facts, names in zip(document[part], files[part], strict=True):
-            facts.update(names)
-    return document
-
-
-def write_record(record: Record, folder: Path) -> None:
-    document = as_document(record)
-    files = msgspec.convert(document, _Files)
-    for hidden, names in zip(record.hidden, files.splits, strict=True):
-        activity = {"user_ratings": hidden.user_ratings, "item_ratings": hidden.item_ratings}
-        _write_table(_ratings_table(hidden).assign(**activity), folder / names.file)
-        if names.catalogue:
-            catalogue = pd.DataFrame({"item": hidden.item_ids, "item_ratings": hidden.item_counts})
-            _write_table(catalogue, folder / names.catalogue)
-        if names.features:
-            cells = hidden.item_vectors.tocoo()
-            columns = {"item": _as_ids(hidden.item_ids, cells.row), "feature": cells.col, "value": cells.data}
-            _write_table(pd.DataFrame(columns), folder / names.features)
-    for job, job_names in enumerate(files.jobs):
-        if job_names.predictions:
-            _write_table(predictions_table(record, job), folder / job_names.predictions)
-        if job_names.ranking:
-            _write_table(lists_table(record, job), folder / job_names.ranking)
-        if job_names.output:
-            (folder / job_names.output).parent.mkdir(exist_ok=True)
-            (folder / job_names.output).write_text(record.outputs[job], "utf-8")
-    (folder / MANIFEST).write_text(json.dumps(document, indent=1, allow_nan=False), "utf-8")
-
-
-def predictions_table(record: Record, job: int) -> pd.DataFrame:
-    ratings = _ratings_table(record.hidden[record.jobs[job].split])
-    return ratings.assign(prediction=record.answers[job].predictions, fallback=record.fallbacks[job])
-
-
-def lists_table(record: Record, job: int) -> pd.DataFrame:
-    hidden, lists = record.hidden[record.jobs[job].split], record.answers[job].lists
-    assert lists is not None
-    rows, places = np.nonzero(lists != NO_ITEM)
-    users = _as_ids(hidden.user_ids, hidden.scored_users[rows])
-    return pd.DataFrame({"user": users, "rank": places + 1, "item": _as_ids(hidden.item_ids, lists[rows, places])})
-
-
-def _ratings_table(hidden: Hidden) -> pd.DataFrame:
-    users, items = _as_ids(hidden.user_ids, hidden.users), _as_ids(hidden.item_ids, hidden.items)
-    return pd.DataFrame({"user": users, "item": items, "rating": hidden.values})
-
-
-def _as_ids(ids: np.ndarray, codes: np.ndarray) -> Any:
-    return pd.Series(ids).array.take(codes)
-
-
-def _write_table(table: pd.DataFrame, path: Path) -> None:
-    path.parent.mkdir(exist_ok=True)
-    table.to_parquet(path, index=False)
-
-
-def _files_of(record: Record) -> _Files:
-    files = _Files([], [_JobFiles() for _ in record.jobs])
-    for split in range(len(record.splits)):
-        digests = _Digests(record, split)
-        files.splits.append(_SplitFiles(f"splits/{split:03}.parquet", digests.of_hidden()))
-        if record.data_of(split).cuts and record.hidden[split].item_counts is not None:
-            files.splits[-1].catalogue = f"splits/{split:03}-items.parquet"
-            files.splits[-1].catalogue_digest = digests.of_catalogue()
-        if record.hidden[split].item_vectors is not None:
-            files.splits[-1].features = f"splits/{split:03}-features.parquet"
-            files.splits[-1].features_digest = digests.of_features()
-        for job, answer in record.answers.items():
-            if record.jobs[job].split == split:
-                files.jobs[job] = _JobFiles(
-                    predictions=None if answer.predictions is None else f"predictions/{_stem(record, job)}.parquet",
-                    ranking=None if answer.lists is None else f"rankings/{_stem(record, job)}.parquet",
-                    digest=digests.of_answer(job),
-                )
-    for job in record.outputs:
-        files.jobs[job].output = f"logs/{_stem(record, job)}.txt"
-    return files
-
-
-def _stem(record: Record, job: int) -> str:
-    return f"{job:03}-" + re.sub(r"[^A-Za-z0-9.]+", "-", record.jobs[job].algorithm).strip("-.")[:80]
-
-
-class _Digests:
-    """Of what one split's scores are made from, whatever the files' row order or the ids' codes."""
-
-    def __init__(self, record: Record, split: int):
-        self.record, self.hidden, self.truth = record, record.hidden[split], record.truth(split)
-        self.user_marks = self._marks(self.hidden.user_ids)
-        self.item_marks = self._marks(self.hidden.item_ids)
-
-    @staticmethod
-    def _marks(ids: np.ndarray) -> np.ndarray:
-        return np.array([zlib.crc32(str(label).encode()) for label in ids.tolist()])
-
-    def of_hidden(self) -> str:
-        hidden, truth = self.hidden, self.truth
-        pairs = self.user_marks[hidden.users], self.item_marks[hidden.items]
-        terms = [*truth.scale, truth.good, truth.top]
-        return self._digest(*pairs, hidden.values, hidden.user_ratings, hidden.item_ratings, terms)
-
-    def of_catalogue(self) -> str:
-        return self._digest(self.item_marks, self.hidden.item_counts)
-
-    def of_features(self) -> str:
-        vectors = self.hidden.item_vectors
-        return self._digest(vectors.indptr, vectors.indices, vectors.data)
-
-    def of_answer(self, job: int) -> str:
-        answer = self.record.answers[job]
-        parts = []
-        if answer.predictions is not None:
-            parts += [answer.predictions, self.record.fallbacks[job]]
-        if answer.lists is not None:
-            is_listed = answer.lists != NO_ITEM
-            parts += [*np.nonzero(is_listed), self.item_marks[answer.lists[is_listed]]]
-        return self._digest(*parts)
-
-    @staticmethod
-    def _digest(*columns: Any) -> str:
-        hashed = sha256()
-        for column in columns:
-            hashed.update((np.asarray(column, "<f8") + 0.0).data)  # adding makes -0 into 0
-        return hashed.hexdigest()[:32]
-
-
-# Reading
-
-
 def read_record(folder: Path) -> Record:
     if not folder.exists():
         raise missing_path("run", folder)
@@ -205,7 +40,7 @@ def read_record(folder: Path) -> Record:
     try:
         document = migrated(json.loads((folder / MANIFEST).read_text("utf-8-sig")), folder)
         record = Record(msgspec.convert(document, Manifest))
-        files = msgspec.convert(document, _Files)
+        files = msgspec.convert(document, Files)
         _check_manifest(record, files)
         for split in range(len(record.splits)):
             _read_split(record, split, files, folder)
@@ -219,7 +54,7 @@ def read_record(folder: Path) -> Record:
     return record
 
 
-def _check_manifest(record: Record, files: _Files) -> None:
+def _check_manifest(record: Record, files: Files) -> None:
     """What the types alone do not say."""
     names = [data.name for data in record.manifest.data]
     _require(
@@ -248,7 +83,7 @@ def _check_manifest(record: Record, files: _Files) -> None:
     _require(len(fits) == len(record.jobs), "a job is there twice")
 
 
-def _read_split(record: Record, split: int, files: _Files, folder: Path) -> None:
+def _read_split(record: Record, split: int, files: Files, folder: Path) -> None:
     jobs = {n: files.jobs[n] for n, job in enumerate(record.jobs) if job.split == split and job.status == "ok"}
     name = files.splits[split].file
     table = _read_table(folder, name, "user", "rating", "user_ratings", "item_ratings")
@@ -266,7 +101,7 @@ def _read_split(record: Record, split: int, files: _Files, folder: Path) -> None
     if features := files.splits[split].features:
         hidden = replace(hidden, item_vectors=_read_features(folder, features, item_ids))
     record.hidden.append(hidden)
-    digests = _Digests(record, split)
+    digests = Digests(record, split)
     _require(not features or files.splits[split].features_digest == digests.of_features(), f"{features} has changed")
     _require(all(one.place < len(user_ids) for one in record.splits[split].examples), "an example is of no user")
     _require(
