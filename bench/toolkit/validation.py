@@ -127,7 +127,8 @@ def _slice(train: Ratings, question: Question, needs: Needs, rng: np.random.Gene
 def _of_some_users(split: Split, whole: Ratings, is_kept: np.ndarray, rng: np.random.Generator) -> Split:
     """Those who are not scored keep all of their rows, so that what suits the slice suits the whole."""
     kept = np.flatnonzero(is_kept)
-    affordable = int(_MOST_CELLS / max(1, np.count_nonzero(whole.item_counts)))
+    n_items = int(np.count_nonzero(whole.item_counts))
+    affordable = int(_MOST_CELLS / max(1, n_items))
     needs_all = len(split.test) <= _FEW_HIDDEN and len(kept) <= affordable
     most = min(_MOST_USERS, max(_FEWEST_USERS, affordable))
     if len(kept) > most and not needs_all:
