@@ -130,3 +130,16 @@ def tabular(headers: list[list[str]], rows: list[list[str]], alignments: str) ->
 
 def latex_text(text: str) -> str:
     return printable(text).translate(str.maketrans(_LATEX | _GREEK))
+
+
+def latex_lines(text: str, width: int, alignment: str) -> str:
+    """A cell of text, in lines of about this many characters. They break after a space or a sign."""
+    lines = [""]
+    for piece in re.split(r"(?<=[ :,=+-])", text):
+        if lines[-1] and len(lines[-1] + piece.rstrip()) > width:
+            lines.append("")
+        lines[-1] += piece
+    if len(lines) == 1:
+        return latex_text(text)
+    body = r"\\".join(latex_text(line.strip()) for line in lines)
+    return rf"\begin{{tabular}}[t]{{@{{}}{alignment}@{{}}}}{body}\end{{tabular}}"

@@ -19,6 +19,8 @@ _SECOND_METRICS = {"predictions": ("rmse", "mae"), "lists": ("ndcg", "recall")}
 _ORDERS = ("score", "typed")
 _MOST_COLUMNS = 6  # side by side; more go below them
 _MOST_WIDE_COLUMNS = 4  # with the spread beside the score
+# In characters of the table's type, on a page of LaTeX's `article`.
+_PAGE_WIDTH, _PADDING, _WIDEST_HEADING = 73, 2, 9
 
 
 class _Cell(NamedTuple):
@@ -133,7 +135,7 @@ class PaperTable:
         places: dict[str, list[str]] = {}
         for board in self.boards:
             for caveat in finding_of(board).caveats:
-                places.setdefault(caveat.words, []).append(title(board))
+                places.setdefault(f"{caveat.fact}.", []).append(title(board))
         return [
             words if len(names) == len(self.boards) else f"({'; '.join(names)}) {words}"
             for words, names in places.items()
@@ -152,29 +154,33 @@ class PaperTable:
         return "\n".join([*lines, "\n\n\\medskip\n".join(parts), r"\end{table}"]) + "\n"
 
     def _tabular(self, columns: list[_Column]) -> str:
-        names = [column.data for column in columns]
-        groups = [
-            rf"\multicolumn{{{names.count(name)}}}{{c}}{{{formats.latex_text(name)}}}" for name in dict.fromkeys(names)
-        ]
-        headers = [["", *groups], ["Algorithm", *(formats.latex_text(column.metric) for column in columns)]]
+        spreads_go_below = len(columns) > _MOST_WIDE_COLUMNS
+        widths = [_width(column, with_spread=not spreads_go_below) for column in columns]
+        label_width = _PAGE_WIDTH - sum(widths)
+        groups = []
+        for name in dict.fromkeys(column.data for column in columns):
+            own = [width for width, column in zip(widths, columns, strict=True) if column.data == name]
+            groups.append(rf"\multicolumn{{{len(own)}}}{{c}}{{{formats.latex_lines(name, sum(own), 'c')}}}")
+        metrics = [formats.latex_lines(column.metric, _WIDEST_HEADING, "c") for column in columns]
         rows = []
-        is_narrow = len(columns) > _MOST_WIDE_COLUMNS
         for label in self.labels:
-            if any(label in column.cells for column in columns):
-                cells = [column.cells.get(label, _Cell()) for column in columns]
-                rows.append([self._latex_label(label), *(_latex_cell(cell, not is_narrow) for cell in cells)])
-                if is_narrow and any(cell.spread for cell in cells):
-                    rows.append(["", *map(_latex_spread, cells)])
-        return formats.tabular(headers, rows, "l" + "c" * len(columns))
+            if not any(label in column.cells for column in columns):
+                continue
+            cells = [column.cells.get(label, _Cell()) for column in columns]
+            scores = [_latex_cell(cell, with_spread=not spreads_go_below) for cell in cells]
+            rows.append([self._latex_label(label, label_width), *scores])
+            if spreads_go_below and any(cell.spread for cell in cells):
+                rows.append(["", *map(_latex_spread, cells)])
+        return formats.tabular([["", *groups], ["Algorithm", *metrics]], rows, "l" + "c" * len(columns))
 
-    def _latex_label(self, label: str) -> str:
+    def _latex_label(self, label: str, width: int) -> str:
         """A grid's rows have its parameters after the label."""
         in_latex, name = self.boards[0].record.manifest.latex_labels, label.partition(":")[0]
         if label in in_latex:
             return in_latex[label]
-        return (
-            in_latex[name] + formats.latex_text(label[len(name) :]) if name in in_latex else formats.latex_text(label)
-        )
+        if name in in_latex:
+            return in_latex[name] + formats.latex_text(label[len(name) :])
+        return formats.latex_lines(label, width, "l")
 
     def markdown(self) -> str:
         header = ["Algorithm", *(formats.markdown_text(f"{column.data}: {column.metric}") for column in self.columns)]
@@ -203,6 +209,12 @@ def _side_by_side(columns: list[_Column]) -> list[list[_Column]]:
                 parts.append([])
             parts[-1] += piece
     return parts
+
+
+def _width(column: _Column, with_spread: bool) -> int:
+    texts = [column.metric[:_WIDEST_HEADING]]
+    texts += [f"{cell.score}±{cell.spread}" if with_spread else cell.score for cell in column.cells.values()]
+    return _PADDING + max(map(len, texts))
 
 
 def _shown_metrics(boards: list[Board], show: str | Sequence[str] | None) -> Callable[[Board], list[Metric]]:

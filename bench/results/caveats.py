@@ -18,8 +18,13 @@ _FAMILIES = ("svd", "neighbours")
 
 @dataclass(frozen=True)
 class Caveat:
-    words: str
+    fact: str
     bars_a_family_claim: bool = False
+    advice: str = ""  # for whoever runs it, and so left out of a paper's caption
+
+    @property
+    def words(self) -> str:
+        return f"{self.fact}; {self.advice}." if self.advice else f"{self.fact}."
 
 
 def caveats_of(board: Board) -> tuple[Caveat, ...]:
@@ -32,19 +37,22 @@ def _nothing_was_found(board: Board) -> Iterator[Caveat]:
         return
     hidden = [board.record.hidden[split] for split in board.splits]
     if board.has_only_newcomers:
-        cause = "no scored user has a training row, so every row gave the same list. Do the two sides spell ids alike?"
+        cause = "no scored user has a training row, so every row gave the same list"
+        advice = "see whether the two sides spell ids alike"
     elif not any(part.item_ratings.any() for part in hidden):
-        cause = "no hidden item has a training row. Do the two sides spell ids alike? New items need --item-features."
+        cause = "no hidden item has a training row"
+        advice = "see whether the two sides spell ids alike. New items need --item-features"
     else:
-        cause = f"no list holds a hit. Lists of {board.data.top} may be too short for so few hidden rows; raise --top."
-    yield Caveat(f"The likely cause: {cause}", bars_a_family_claim=True)
+        cause = f"no list holds a hit. Lists of {board.data.top} may be too short for so few hidden rows"
+        advice = "raise --top"
+    yield Caveat(f"The likely cause: {cause}", bars_a_family_claim=True, advice=advice)
 
 
 def _missing_rows(board: Board) -> Iterator[Caveat]:
     """A missing recipe is no loss to a family that has a stronger row."""
     for outcome, labels in board.missing.items():
         bars = any(board.family(label) in _FAMILIES and not _is_outclassed(board, label) for label in labels)
-        yield Caveat(f"Missing from the standings: {', '.join(labels)} ({outcome}).", bars)
+        yield Caveat(f"Missing from the standings: {', '.join(labels)} ({outcome})", bars)
 
 
 def _is_outclassed(board: Board, label: str) -> bool:
@@ -59,21 +67,20 @@ def _weak_opponent(board: Board) -> Iterator[Caveat]:
     job = board.jobs[behind][0]
     if floor and (gap := board.behind(behind, floor)).value > 0:
         standing = "loses to" if gap.p < LEVEL else "does not beat"
-        yield Caveat(f"{behind} {standing} the floor {floor}, so it is too weak to stand for its family.", True)
+        yield Caveat(f"{behind} {standing} the floor {floor}, so it is too weak to stand for its family", True)
     elif author := job.recipe_of or job.method_of:
         words = f"{behind} is only {author}'s {'recipe' if job.recipe_of else 'method, with other settings'}"
         rivals = [board.jobs[label][0] for label in board.jobs if board.family(label) == job.family]
         has_more = not board.record.manifest.settings.all and all(rival.method_of for rival in rivals)
-        yield Caveat(f"{words}; --all has stronger models of its family." if has_more else f"{words}.")
+        yield Caveat(words, advice="--all has stronger models of its family" if has_more else "")
     if floor is None:
-        yield Caveat("No floor, such as baseline, ran to show that both families were well represented.")
+        yield Caveat("No floor, such as baseline, ran to show that both families were well represented")
 
 
 def _one_seed(board: Board) -> Iterator[Caveat]:
     if len(board.ranked) > 1 and (untried := [label for label in board.ranked if board.has_one_seed(label)]):
-        yield Caveat(
-            f"Only one seed of {in_words(untried)} was tried on each split; --seeds 3 would rule out its luck."
-        )
+        fact = f"Only one seed of {in_words(untried)} was tried on each split"
+        yield Caveat(fact, advice="--seeds 3 would rule out its luck")
 
 
 def _unequal_tuning(board: Board) -> Iterator[Caveat]:
@@ -82,17 +89,15 @@ def _unequal_tuning(board: Board) -> Iterator[Caveat]:
     tuned = [label for label in models if any(job.tuned for job in board.jobs[label])]
     if manifest.settings.tune:
         if untuned := [label for label in models if label not in tuned]:
-            yield Caveat(f"Not tuned, for lack of a space to search: {', '.join(untuned)}.")
+            yield Caveat(f"Not tuned, for lack of a space to search: {', '.join(untuned)}")
         if tuned and (manifest.settings.seeds or 1) == 1 and board.protocol.repeats == 1:
-            yield Caveat("Each search ran once, so its own luck is not in the tests; --seeds 3 repeats it.")
+            yield Caveat("Each search ran once, so its own luck is not in the tests", advice="--seeds 3 repeats it")
         return
     best = board.ranked[0]
     as_typed = [label for label in models if label in manifest.code and not board.jobs[label][0].validated]
     if as_typed and board.jobs[best][0].validated:
-        yield Caveat(
-            f"{best} chose its settings on validation data, and {in_words(as_typed)} did not; "
-            "--tune 20 gives every row a search."
-        )
+        fact = f"{best} chose its settings on validation data, and {in_words(as_typed)} did not"
+        yield Caveat(fact, advice="--tune 20 gives every row a search")
 
 
 def _unequal_inputs(board: Board) -> Iterator[Caveat]:
@@ -101,16 +106,16 @@ def _unequal_inputs(board: Board) -> Iterator[Caveat]:
         by_inputs.setdefault(in_words(inputs), []).append(label)
     if by_inputs:
         parts = (f"{', '.join(labels)} used {inputs}" for inputs, labels in by_inputs.items())
-        yield Caveat(f"Some rows had more to go on than others: {'; '.join(parts)}.")
+        yield Caveat(f"Some rows had more to go on than others: {'; '.join(parts)}")
 
 
 def _outside_rows(board: Board) -> Iterator[Caveat]:
     outside = [label for label in board.ranked if label not in board.timed]
     if outside:
-        yield Caveat(f"Made outside, so not timed, and not checked for leaks or a lucky seed: {', '.join(outside)}.")
+        yield Caveat(f"Made outside, so not timed, and not checked for leaks or a lucky seed: {', '.join(outside)}")
     for label in outside:
         if gaps := board.gaps_in(label):
-            yield Caveat(f"{label} is incomplete: {gaps}.")
+            yield Caveat(f"{label} is incomplete: {gaps}")
 
 
 def _unscored_users(board: Board) -> Iterator[Caveat]:
@@ -120,7 +125,8 @@ def _unscored_users(board: Board) -> Iterator[Caveat]:
         least = most_ratings_unscored(board.protocol.given)
         yield Caveat(
             f"This is only about users with more than {least} ratings, who are {scored / tested:.0%} of the test users "
-            f"({tested - scored:,} went unscored); --split random --folds 5 scores everyone."
+            f"({tested - scored:,} went unscored)",
+            advice="--split random --folds 5 scores everyone",
         )
 
 
@@ -132,7 +138,7 @@ def _outside_the_core(board: Board) -> Iterator[Caveat]:
         scored, tested = sum(split.scored_users for split in splits), sum(split.tally.users for split in splits)
         yield Caveat(
             f"This is only about the past's --core: {outside / rows:.0%} of the hidden rows ({outside:,}) lie outside "
-            f"it, and {scored:,} of the {tested:,} test users were scored."
+            f"it, and {scored:,} of the {tested:,} test users were scored"
         )
 
 
@@ -146,7 +152,7 @@ def _newcomers(board: Board) -> Iterator[Caveat]:
     words += ", and got one shared list from every row" if board.metric.needs == "lists" else ""
     if (best := best_among_known_users(board)) not in (None, board.ranked[0]):
         words += f"; among the others {best} has the best {board.metric.label}"
-    yield Caveat(f"{words}. --known-users leaves them out.")
+    yield Caveat(words, advice="--known-users leaves the newcomers out")
 
 
 def _repeats(board: Board) -> Iterator[Caveat]:
@@ -154,13 +160,14 @@ def _repeats(board: Board) -> Iterator[Caveat]:
     if repeats := sum(tally.set_aside.get(REPEATS, 0) for tally in tallies):
         share = repeats / sum(tally.rows for tally in tallies)
         flag = "--candidates all" if board.data.cuts else "--candidates all, with --top,"
-        yield Caveat(f"Repeats, {share:.1%} of the hidden rows ({repeats:,}), were set aside; {flag} scores them too.")
+        fact = f"Repeats, {share:.1%} of the hidden rows ({repeats:,}), were set aside"
+        yield Caveat(fact, advice=f"{flag} scores them too")
 
 
 def _sampled_candidates(board: Board) -> Iterator[Caveat]:
     if candidate_kind(board.protocol.candidates)[0].takes_count:
         words = board.candidates_in_words
-        yield Caveat(f"Lists were made from {words}, which can put methods in another order than all items do.")
+        yield Caveat(f"Lists were made from {words}, which can put methods in another order than all items do")
 
 
 def _ties_in_time(board: Board) -> Iterator[Caveat]:
@@ -168,14 +175,15 @@ def _ties_in_time(board: Board) -> Iterator[Caveat]:
     if tally.tied_users:
         yield Caveat(
             f"For {tally.tied_users / tally.users:.0%} of the users ({tally.tied_users:,}), the latest rows share a "
-            "moment, and which were hidden was drawn at random; --ordered takes the file's order."
+            "moment, and which were hidden was drawn at random",
+            advice="--ordered takes the file's order",
         )
 
 
 def _failed_seeds(board: Board) -> Iterator[Caveat]:
     for label in board.ranked:
         if failure := next((job.seed_failure for job in board.jobs[label] if job.seed_failure), ""):
-            yield Caveat(f"{label} failed {one_line(failure, 100)}.")
+            yield Caveat(f"{label} failed {one_line(failure, 100)}")
 
 
 _Kinds = tuple[Callable[[Board], Iterator[Caveat]], ...]

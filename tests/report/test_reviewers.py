@@ -126,8 +126,10 @@ def test_the_table_as_a_paper_wants_it():
     assert cli("run", "e.toml", "--seeds", 1, "--out", "out").status == 0
     table = cli("report", "out", "--latex", "--order", "typed", "--against", "Ours").out
     lines = [line for line in table.splitlines() if re.match(r"\S.* & ", line)][1:]
-    assert [line.split(" & ")[0] for line in lines] == ["Ours ($k{=}1$)", r"EASE, $\lambda$ chosen", KNN, "popularity"]
-    assert table.count(r"\begin{tabular}") == 1 and lines[1].count("^{+}") == 6
+    labels = [re.sub(r"\\(begin|end){tabular}(\[t]{@{}l@{}})?|\\\\| ", "", line.split(" & ")[0]) for line in lines]
+    assert labels == ["Ours($k{=}1$)", r"EASE,$\lambda$chosen", KNN, "popularity"]
+    assert table.count(r"\hline") == 3 and lines[1].count("^{+}") == 6
+    assert "Only one seed" in table and "seeds 3" not in table
     shown = cli("report", "out", "--markdown", "--show", "ndcg,gini").out
     assert shown.splitlines()[0].count("Gini@10") == 3 and "Recall" not in shown
     assert "--item-features" in cli("report", "out", "--latex", "--show", "diversity").err
@@ -138,4 +140,4 @@ def test_the_table_as_a_paper_wants_it():
     if shutil.which("pdflatex"):
         write("p.tex", rf"\documentclass{{article}}\begin{{document}}{table}\end{{document}}")
         done = subprocess.run(["pdflatex", "-halt-on-error", "p.tex"], capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout
+        assert done.returncode == 0 and "Overfull" not in done.stdout, done.stdout
