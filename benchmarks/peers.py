@@ -28,6 +28,7 @@ from bench.plugins.catalog import Catalog
 from bench.plugins.resolution import resolve
 from bench.splits.protocol import Protocol
 from bench.splits.split import Split
+from bench.toolkit.item_graph import GraphSettings
 from bench.toolkit.lists import top_items
 from benchmarks import peer_models as peers
 from benchmarks import peer_rankers as rankers
@@ -39,7 +40,8 @@ _SECONDS_EACH, _MOST_RUNS = 4, 7
 # Against LensKit: its own method on dense data, and on sparse data the shrunk baseline form, which is better there.
 _ON_DENSE = "similarity=full-cosine,normalisation=centred"
 _ON_SPARSE = "similarity=cosine,normalisation=baseline,compare=normalised,shrinkage=100"
-_RANKING_KNN = "ranking-knn:k=200,popularity=0.2,activity=0.5"
+# The peers see ones, and an untyped weighting would be searched for on the clock.
+_RANKING_KNN = "ranking-knn:weighting=0,k=200,popularity=0.2,activity=0.5"
 _TYPED_KNN = "interpolated-knn:agreement=1,overlap=0.5,shrinkage=30"
 
 
@@ -49,7 +51,8 @@ class Race(NamedTuple):
     prepare: Callable[..., peers.Stages]
     data: tuple[str, ...] = (*DENSE, *SPARSE)
     timed: Literal["fit", "answer", "both"] = "both"
-    grid: tuple[dict[str, Any], ...] = ()  # of the peer's settings, from which the best on validation data is taken
+    # Of the peer's settings. With one, both sides choose theirs on validation data before the clock starts.
+    grid: tuple[dict[str, Any], ...] = ()
 
 
 RACES = (
@@ -84,20 +87,20 @@ RACES = (
     Race("bayes-mf", "myFM, against our defaults", partial(peers.myfm, rank=10, epochs=100), (_WITH_CONTEXT,)),
     Race(_RANKING_KNN, "implicit cosine KNN", partial(rankers.implicit, model="cosine", K=200), LISTS),
     Race(
-        _RANKING_KNN,
+        "ranking-knn:weighting=0",
         "irspack RP3beta",
         partial(rankers.irspack, model="RP3betaRecommender", normalize_weight=True),
         LISTS,
         grid=tuple({"top_k": kept, "beta": beta} for kept in (1000, None) for beta in (0.2, 0.4)),
     ),
     Race(
-        "ease:regularisation=300",
+        "ease:weighting=0,regularisation=300",
         "irspack EASE",
         partial(rankers.irspack, model="DenseSLIMRecommender", reg=300),
         ("epinions", "ml-latest-small likes"),
     ),
     Race(
-        "implicit-als:rank=128,regularisation=30,alpha=19",
+        "implicit-als:weighting=0,rank=128,regularisation=30,alpha=19",
         "implicit ALS, lists alone",
         partial(rankers.implicit, model="als", factors=128, regularization=30, alpha=20),
         ("gowalla", "epinions"),
@@ -164,6 +167,13 @@ def best_of_grid(race: Race, train: bench.Ratings) -> dict[str, Any]:
     return max(race.grid, key=score)
 
 
+def with_own_choice(typed: str, train: bench.Ratings) -> str:
+    """With what its own search finds typed as well. Runs in a process of its own."""
+    fit, _ = ours(train, train, typed)
+    found = fit().chosen
+    return ",".join([typed, *(f"{name}={found[name]}" for name in GraphSettings._fields)])
+
+
 def main(words: list[str]) -> None:
     print(f"{hardware()}\n")
     print("| Ours | Peer | Data | Ours, s | Peer, s | Ratio | Our score | Peer's score |")
@@ -175,9 +185,11 @@ def main(words: list[str]) -> None:
                 continue
             try:
                 spec = race.ours.format(_ON_DENSE if data in DENSE else _ON_SPARSE)
-                split, mine = split_of(data), partial(ours, typed=spec)
-                chosen = process.call(best_of_grid, (race, split.train), 1800) if race.grid else {}
-                theirs = partial(race.prepare, **chosen)
+                split, chosen = split_of(data), {}
+                if race.grid:
+                    spec = process.call(with_own_choice, (spec, split.train), 1800)
+                    chosen = process.call(best_of_grid, (race, split.train), 1800)
+                mine, theirs = partial(ours, typed=spec), partial(race.prepare, **chosen)
                 (our_s, our_score), (peer_s, peer_score) = (
                     process.call(measure, (prepare, split, race.timed), 1800) for prepare in (mine, theirs)
                 )
