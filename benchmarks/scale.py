@@ -69,7 +69,7 @@ def _rated(users: np.ndarray, items: np.ndarray, rng: np.random.Generator) -> pd
 
 
 def shapes() -> None:
-    """Each built-in's fit and answers, in seconds, on data of awkward shapes."""
+    """Each built-in's fit and answers, in seconds, on data of awkward shapes. A job that is stopped shows as nan."""
     frames = {
         "A user with 10,000": with_one_busy_user(10_000),
         "A user with 100,000": with_one_busy_user(100_000),
@@ -82,11 +82,11 @@ def shapes() -> None:
 
 
 def _seconds_of_all(frame: pd.DataFrame) -> pd.Series:
-    options: dict = {"data": frame, "fresh": True, "seeds": 1}
+    options: dict = {"data": frame, "fresh": True, "seeds": 1, "timeout": 120}
     for_ratings = bench.run(split="random", exclude=_ON_SURPRISE, **options).timing
     for_lists = bench.run(split="latest", implicit=True, **options).timing
     timing = pd.concat([for_ratings, for_lists]).drop_duplicates("algorithm", keep="last").set_index("algorithm")
-    return timing[["fit_s", "predict_s", "rank_s"]].sum(axis=1)
+    return timing[["fit_s", "predict_s", "rank_s"]].sum(axis=1, min_count=1)
 
 
 def load_and_split(source: str) -> tuple[float, float, float]:
