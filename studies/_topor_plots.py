@@ -45,6 +45,8 @@ def spectrum(singular: np.ndarray) -> Figure:
     numbers = np.arange(1, len(singular) + 1)
     left.plot(numbers, singular, ".", color=BLUE)
     left.set(title="Singular values", xlabel="number", ylabel="magnitude")
+    if len(singular) > 1 and singular[0] > 10 * singular[1] > 0:  # the others would lie flat on the axis
+        left.set(yscale="log", ylim=(max(singular[-1], singular[1] / 1000) / 2, 2 * singular[0]))
     right.plot(numbers, np.cumsum(singular**2) / (singular @ singular), ".", color=BLUE)
     right.axhline(0.9, color=ORANGE, label="90%")
     right.set(title="Cumulative energy", xlabel="singular values kept", ylabel="share of the sum of squares")

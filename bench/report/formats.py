@@ -139,7 +139,10 @@ def latex_lines(text: str, width: int, alignment: str) -> str:
         if lines[-1] and len(lines[-1] + piece.rstrip()) > width:
             lines.append("")
         lines[-1] += piece
-    if len(lines) == 1:
-        return latex_text(text)
-    body = r"\\".join(latex_text(line.strip()) for line in lines)
+    return latex_text(text) if len(lines) == 1 else stacked([latex_text(line.strip()) for line in lines], alignment)
+
+
+def stacked(lines: list[str], alignment: str) -> str:
+    """One cell, of lines that are LaTeX already."""
+    body = r"\\".join(lines)
     return rf"\begin{{tabular}}[t]{{@{{}}{alignment}@{{}}}}{body}\end{{tabular}}"

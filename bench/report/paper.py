@@ -19,7 +19,8 @@ _SECOND_METRICS = {"predictions": ("rmse", "mae"), "lists": ("ndcg", "recall")}
 _ORDERS = ("score", "typed")
 _MOST_COLUMNS = 6  # side by side; more go below them
 _MOST_WIDE_COLUMNS = 4  # with the spread beside the score
-# In characters of the table's type, on a page of LaTeX's `article`.
+# In lines and characters of the table's type, on a page of LaTeX's `article`.
+_PAGE_LINES, _CAPTION_WIDTH = 54, 55
 _PAGE_WIDTH, _PADDING, _WIDEST_HEADING = 73, 2, 9
 
 
@@ -56,7 +57,12 @@ class PaperTable:
             raise unknown("row in --against", self.against, self.labels)
         self.labels += dict.fromkeys(published_label(name) for board in self.boards for name in board.data.published)
         shown = _shown_metrics(self.boards, self.show)
-        self.columns = [self._column(board, metric) for board in self.boards for metric in shown(board)]
+        self.columns = [
+            self._column(board, metric)
+            for board in self.boards
+            for metric in shown(board)
+            if metric == board.metric or board.rows_with(metric)
+        ]
 
     def _column(self, board: Board, metric: Metric) -> _Column:
         places, is_main = board.decimals(metric), metric == board.metric
@@ -142,16 +148,20 @@ class PaperTable:
         ]
 
     def latex(self) -> str:
-        """It needs no package."""
-        parts = list(map(self._tabular, _side_by_side(self.columns)))
-        caption = formats.latex_text(self.caption()).replace("--", "-{}-")  # a flag is no dash
-        lines = [
-            r"\begin{table}",
-            r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
-            rf"\caption{{{caption}}}",
-            r"\smallskip",
-        ]
-        return "\n".join([*lines, "\n\n\\medskip\n".join(parts), r"\end{table}"]) + "\n"
+        """It needs no package. What one page cannot hold goes on in a further float."""
+        caption = self.caption()
+        pages: list[list[str]] = [[]]
+        lines = len(caption) / _CAPTION_WIDTH
+        for columns in _side_by_side(self.columns):
+            height = _height(columns)
+            if pages[-1] and lines + height > _PAGE_LINES:
+                pages.append([])
+                lines = 0
+            pages[-1].append(self._tabular(columns))
+            lines += height
+        caption = formats.latex_text(caption).replace("--", "-{}-")  # a flag is no dash
+        first = _float(rf"\caption{{{caption}}}", pages[0])
+        return "\n".join([first, *(_float(r"\tablename~\thetable, continued\par", page) for page in pages[1:])])
 
     def _tabular(self, columns: list[_Column]) -> str:
         spreads_go_below = len(columns) > _MOST_WIDE_COLUMNS
@@ -167,10 +177,9 @@ class PaperTable:
             if not any(label in column.cells for column in columns):
                 continue
             cells = [column.cells.get(label, _Cell()) for column in columns]
-            scores = [_latex_cell(cell, with_spread=not spreads_go_below) for cell in cells]
-            rows.append([self._latex_label(label, label_width), *scores])
-            if spreads_go_below and any(cell.spread for cell in cells):
-                rows.append(["", *map(_latex_spread, cells)])
+            rows.append(
+                [self._latex_label(label, label_width), *(_latex_cell(cell, spreads_go_below) for cell in cells)]
+            )
         return formats.tabular([["", *groups], ["Algorithm", *metrics]], rows, "l" + "c" * len(columns))
 
     def _latex_label(self, label: str, width: int) -> str:
@@ -209,6 +218,16 @@ def _side_by_side(columns: list[_Column]) -> list[list[_Column]]:
                 parts.append([])
             parts[-1] += piece
     return parts
+
+
+def _float(title: str, tabulars: list[str]) -> str:
+    opening = [r"\begin{table}", r"\centering\footnotesize\setlength{\tabcolsep}{4pt}", title, r"\smallskip"]
+    return "\n".join([*opening, "\n\n\\medskip\n".join(tabulars), r"\end{table}"]) + "\n"
+
+
+def _height(columns: list[_Column]) -> int:
+    """In lines, allowing two for each row and four for the head."""
+    return 4 + 2 * len({label for column in columns for label in column.cells})
 
 
 def _width(column: _Column, with_spread: bool) -> int:
@@ -254,18 +273,16 @@ def _protocol(board: Board) -> str:
     return f"{words}; lists from {board.candidates_in_words}{hits}"
 
 
-def _latex_spread(cell: _Cell) -> str:
-    return rf"{{\scriptsize$\pm${cell.spread}}}" if cell.spread else ""
-
-
-def _latex_cell(cell: _Cell, with_spread: bool) -> str:
+def _latex_cell(cell: _Cell, spread_goes_below: bool) -> str:
     if not cell.score:
         return "--"
-    text = rf"\textbf{{{cell.score}}}" if cell.is_best else cell.score
-    if cell.spread and with_spread:
-        text += rf"\,{_latex_spread(cell)}"
-    marks = (f"^{{{cell.mark}}}" if cell.mark else "") + (r"_{\dagger}" if cell.had_more else "")
-    return text + (rf"\rlap{{${marks}$}}" if marks else "")
+    score = rf"\textbf{{{cell.score}}}" if cell.is_best else cell.score
+    signs = (f"^{{{cell.mark}}}" if cell.mark else "") + (r"_{\dagger}" if cell.had_more else "")
+    marks = rf"\rlap{{${signs}$}}" if signs else ""
+    if not cell.spread:
+        return score + marks
+    spread = rf"{{\scriptsize$\pm${cell.spread}}}"
+    return formats.stacked([score + marks, spread], "c") if spread_goes_below else rf"{score}\,{spread}{marks}"
 
 
 def _markdown_cell(cell: _Cell) -> str:

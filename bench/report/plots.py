@@ -48,11 +48,13 @@ def look(number: int) -> tuple[str, str]:
 
 
 def log_x(panel: Axes) -> None:
-    from matplotlib.ticker import FuncFormatter, NullFormatter
+    from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
     panel.set_xscale("log")
     panel.xaxis.set(major_formatter=FuncFormatter(lambda value, _: f"{value:g}"))
     low, high = panel.get_xlim()
+    if 3 * low < high <= 10 * low:  # a label at every digit would collide
+        panel.xaxis.set_minor_locator(LogLocator(subs=(2, 3, 5)))
     panel.xaxis.set(minor_formatter=NullFormatter() if high > 10 * low else FuncFormatter(lambda v, _: f"{v:.2g}"))
 
 

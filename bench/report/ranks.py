@@ -30,5 +30,6 @@ def _figure(ranks: Ranks) -> "plots.Figure":
     means, half = ranks.means, ranks.critical_difference / 2
     figure, (panel,) = plots.figure(height=1.3 + 0.3 * len(means))
     plots.dots(panel, list(means.index), means, means - half, means + half)
+    panel.set_xlim(0.5, len(means) + 0.5)
     panel.set_xlabel("mean rank (1 is best); rows whose bars do not overlap differ at the 5% level (Nemenyi)")
     return figure

@@ -74,7 +74,7 @@ def _slices(page: Page, shown: Leaderboard, has_plot: bool) -> None:
     board, table, words = shown.board, shown.slices, shown.board.data.words
     ahead = table[table["beats_overall_best"]].sort_values("score", key=board.metric.loss).drop_duplicates("slice")
     of_families = {board.family(label): label for label in reversed(board.ranked)}.values()
-    wanted = [shown.reference, board.ranked[0], *ahead["algorithm"], *board.champions, *of_families, *board.ranked[:3]]
+    wanted = [shown.reference, board.ranked[0], *ahead["algorithm"], *board.champions, *of_families, *board.ranked]
     labels = [label for label in board.ranked if label in list(dict.fromkeys(wanted))[:_MOST_SLICED]]
     page.heading(f"By {words.user} activity and {words.item} popularity", 3)
     page.say(f"{shown.changes_of_winner()} slices.csv has every row, with intervals.")

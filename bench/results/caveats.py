@@ -78,7 +78,7 @@ def _weak_opponent(board: Board) -> Iterator[Caveat]:
 
 
 def _one_seed(board: Board) -> Iterator[Caveat]:
-    if len(board.ranked) > 1 and (untried := [label for label in board.ranked if board.has_one_seed(label)]):
+    if len(board.ranked) > 1 and (untried := [label for label in sorted(board.ranked) if board.has_one_seed(label)]):
         fact = f"Only one seed of {in_words(untried)} was tried on each split"
         yield Caveat(fact, advice="--seeds 3 would rule out its luck")
 
@@ -93,10 +93,11 @@ def _unequal_tuning(board: Board) -> Iterator[Caveat]:
         if tuned and (manifest.settings.seeds or 1) == 1 and board.protocol.repeats == 1:
             yield Caveat("Each search ran once, so its own luck is not in the tests", advice="--seeds 3 repeats it")
         return
-    best = board.ranked[0]
-    as_typed = [label for label in models if label in manifest.code and not board.jobs[label][0].validated]
-    if as_typed and board.jobs[best][0].validated:
-        fact = f"{best} chose its settings on validation data, and {in_words(as_typed)} did not"
+    searched = sorted(label for label in models if board.jobs[label][0].validated)
+    as_typed = sorted(label for label in models if label in manifest.code and label not in searched)
+    if as_typed and board.ranked[0] in searched:
+        whose = "its" if len(searched) == 1 else "their"
+        fact = f"{in_words(searched)} chose {whose} settings on validation data, and {in_words(as_typed)} did not"
         yield Caveat(fact, advice="--tune 20 gives every row a search")
 
 

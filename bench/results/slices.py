@@ -90,6 +90,9 @@ def _three(names: tuple[str, str, str], sizes: Masks, measure: str) -> Iterator[
     """Those with none, and then two halves of the other hidden ratings."""
     pooled = np.concatenate(list(sizes.values()))
     middle = int(np.median(pooled[pooled > 0])) if pooled.any() else 1
+    below = pooled[(pooled > 0) & (pooled < middle)]
+    if middle == pooled.max(initial=0) and len(below):  # most have the largest size, which would leave one half empty
+        middle = int(below.max())
     ranges = (0, 0, "no"), (1, middle, f"1 to {middle:,}"), (middle + 1, np.inf, f"over {middle:,}")
     for name, (low, high, words) in zip(names, ranges, strict=True):
         masks = {split: (low <= size) & (size <= high) for split, size in sizes.items()}

@@ -71,6 +71,7 @@ def test_training_shares_are_nested_on_the_same_hidden_rows(kind):
 
 
 @pytest.mark.parametrize("split", ["random", "temporal"])
+@pytest.mark.slow
 def test_a_sweep_of_them_has_its_column_and_its_curve(split):
     results = run_here(EASE, data=make_log(), implicit=True, split=split, train_share="0.1/0.3/1", out="out")
     for name in ("accuracy", "timing", "differences", "slices"):
@@ -80,6 +81,7 @@ def test_a_sweep_of_them_has_its_column_and_its_curve(split):
     assert "30% of the training rows" in bench.open_run("out").verdict and bench.compare("out", "out").ok
 
 
+@pytest.mark.slow
 def test_ranks_across_data_sets_are_friedmans():
     names = "als:rank=2", "baseline", "global-mean", "fast-item-knn"
     results = run_here(*names, data=[make_ratings(seed=seed) for seed in range(4)], seeds=1, out="out")
@@ -141,3 +143,33 @@ def test_the_table_as_a_paper_wants_it():
         write("p.tex", rf"\documentclass{{article}}\begin{{document}}{table}\end{{document}}")
         done = subprocess.run(["pdflatex", "-halt-on-error", "p.tex"], capture_output=True, text=True)
         assert done.returncode == 0 and "Overfull" not in done.stdout, done.stdout
+
+
+@pytest.mark.slow
+def test_a_tall_table_goes_on_in_a_further_float_and_has_no_empty_column():
+    for number in range(3):
+        make_interactions(seed=number).to_frame().to_csv(f"{number}.csv", index=False)
+    pd.DataFrame({"item": make_interactions().item_ids}).assign(size=lambda t: t.index % 3).to_csv("f.csv", index=False)
+    write(
+        "e.toml",
+        """
+        folds = 2
+        seeds = 1
+        algorithms = ["pure-svd:features=false,rank=1/2/3/4/5/6"]
+        data = [{ data = "0.csv", item_features = "f.csv" }, { data = "1.csv" }, { data = "2.csv" }]
+        """,
+    )
+    table = bench.run("e.toml").latex(show="ndcg,novelty,gini,tail_share,diversity")
+    assert table.count("Diversity@10") == 1 and table.count("Gini@10") == 3
+    assert table.count(r"\caption") == 1 and "continued" in table
+    if shutil.which("pdflatex"):
+        write("p.tex", rf"\documentclass{{article}}\begin{{document}}{table}\end{{document}}")
+        done = subprocess.run(["pdflatex", "-halt-on-error", "p.tex"], capture_output=True, text=True)
+        assert done.returncode == 0 and not re.search("Overfull|too large", done.stdout), done.stdout
+
+
+def test_users_are_halved_where_most_have_the_longest_profile():
+    rng = np.random.default_rng(0)
+    rows = [(user, item) for user in range(60) for item in rng.choice(50, 20 if user > 14 else 10, replace=False)]
+    slices = bench.run("popularity", data=pd.DataFrame(rows, columns=["user", "item"])).slices.set_index("slice")
+    assert slices.loc[["light users", "heavy users"], "users"].tolist() == [15, 45]
