@@ -113,6 +113,7 @@ def own_choices(kind):
 
 
 @pytest.mark.parametrize(("label", "name"), list(every_parameter()))
+@pytest.mark.slow
 def test_each_parameter_changes_the_result(label, name):
     kind = BUILT_INS[label]
 

@@ -51,6 +51,7 @@ def test_predictions_are_the_krigings_however_many_sums_are_tabled(most_bytes):
         np.testing.assert_allclose(found, kriged(train, biases, user, COSINES), atol=0.01)
 
 
+@pytest.mark.slow
 def test_the_slopes_are_those_of_the_validation_error(ratings):
     train, validation = ratings.holdout(0)
     interpolator = Interpolator(train, Biases.fit(train, 3, 3), 1000, 1e9)

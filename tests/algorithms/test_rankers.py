@@ -135,6 +135,7 @@ def test_a_busy_user_ties_only_their_most_liked_items(monkeypatch):
 
 
 @pytest.mark.parametrize("name", [*RANKERS, "implicit-als"])
+@pytest.mark.slow
 def test_a_folded_in_user_gets_nearly_the_list_of_a_trained_one(name):
     train, model = make_interactions(300), bench.build(name)
     model.fit(train.subset(train.users >= 20))

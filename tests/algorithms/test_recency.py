@@ -181,6 +181,7 @@ def test_what_was_recorded_gives_the_same_fit_with_no_search(name, monkeypatch):
 
 @pytest.mark.parametrize("name", [*RANKERS, "trending", "history"])
 @pytest.mark.parametrize("question", [FUTURE, Question()], ids=["by time", "shuffled"])
+@pytest.mark.slow
 def test_ids_without_rows_or_features_change_no_score(name, question, monkeypatch):
     monkeypatch.setattr(subspace, "_EXACT_SIDE", 0)
     train = with_kinds(shop(question=question))

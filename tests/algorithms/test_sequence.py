@@ -54,6 +54,7 @@ def test_they_find_the_next_item_where_a_ranker_blind_to_order_cannot():
 
 
 @pytest.mark.parametrize(("name", "parameter"), [(name, parameter) for name in BOTH for parameter in TYPED[name]])
+@pytest.mark.slow
 def test_each_parameter_changes_the_result(name, parameter):
     train, typed = make_walks(), TYPED[name]
     changed = typed | {parameter: type(typed[parameter])(typed[parameter] / 2)}

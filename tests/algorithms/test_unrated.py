@@ -77,6 +77,7 @@ def predicted(kind, ratings, count):
         pytest.param(LARGE, Question("random"), marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_ids_without_a_rating_change_no_prediction(name, shape, question):
     kind = PREDICTORS[name]
     question = replace(question, fold_in=question.fold_in and Traits.of(kind).folds_in)

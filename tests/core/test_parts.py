@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pandas as pd
+import pytest
 from support import ROOT, write
 
 NEW_FILES = {
@@ -47,6 +48,7 @@ NEW_FILES = {
 }
 
 
+@pytest.mark.slow
 def test_one_new_file_of_each_kind_is_found(csv):
     for folder in ("bench", "algorithms", "datasets"):
         shutil.copytree(ROOT / folder, folder)

@@ -43,6 +43,7 @@ READERS = {
 }
 
 
+@pytest.mark.slow
 def test_a_job_runs_again_when_anything_that_it_read_has_changed(ratings, monkeypatch):
     readers = [plugin(name, fit=f"self.record(x={read})", folder="plugins") for name, read in READERS.items()]
     readers.append(plugin("at-import", top="X = int(os.environ['SHIFT'])", fit="self.record(x=X)", folder="plugins"))

@@ -70,6 +70,7 @@ def test_a_compiled_function_follows_a_constant_from_another_file(ratings, decor
     assert list(Path("__pycache__").glob("*.nbi"))
 
 
+@pytest.mark.slow
 def test_a_class_from_memory_runs_its_helper_as_it_is_in_memory(csv):
     write("helper.py", "def whose(): return 'memory'\nLEVEL = 1")
     write(
@@ -125,6 +126,7 @@ def test_numbas_own_cache_works_in_a_plug_in(ratings):
     assert notes(run(path, data=ratings, fresh=True)) == {"mine": "x=4, loaded=True"}
 
 
+@pytest.mark.slow
 def test_each_built_ins_file_runs_as_a_plug_in_once_copied_and_renamed(ratings):
     ratings = replace(ratings, times=np.random.default_rng(0).permutation(len(ratings)).astype(float))
     copies, originals = [], []

@@ -19,6 +19,7 @@ def test_parameters_are_checked_when_a_class_is_used_directly():
         EnergySVD(fill="zeros")
 
 
+@pytest.mark.slow
 def test_a_new_plug_in_is_listed_passes_its_checks_and_is_not_overwritten():
     assert cli("new", "my-idea").status == 0
     assert "damping=5" in cli("list").out.partition("my-idea")[2]
@@ -26,6 +27,7 @@ def test_a_new_plug_in_is_listed_passes_its_checks_and_is_not_overwritten():
     assert cli("new", "my-idea").status == cli("new", "als").status == cli("new", "../x").status == 2
 
 
+@pytest.mark.slow
 def test_all_finds_folders_and_entry_points_and_survives_broken_ones(ratings, monkeypatch):
     (
         plugin("local", folder="algorithms"),

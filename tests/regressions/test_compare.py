@@ -37,6 +37,7 @@ def pair():
         ({"status": "failed", "note": "crashed"}, False, "ok -> failed"),
     ],
 )
+@pytest.mark.slow
 def test_times_and_statuses(pair, change, ok, note):
     for name, value in change.items():
         setattr(pair[1].record.jobs[0], name, value)
@@ -44,6 +45,7 @@ def test_times_and_statuses(pair, change, ok, note):
     assert comparison.ok == ok and comparison.table["note"][0].startswith(note)
 
 
+@pytest.mark.slow
 def test_a_1_percent_rise_in_rmse_exits_with_1_and_shows_in_the_history(pair):
     old, new = pair
     truth, stored = new.record.hidden[0].values, new.record.answers[0].predictions

@@ -28,6 +28,7 @@ def test_a_win_over_an_articles_recipe_is_called_that(ratings):
     assert "SVD beats neighbours here" in verdict and "only Topor's recipe" in verdict
 
 
+@pytest.mark.slow
 def test_families_and_recipes_are_kept_in_the_folder(ratings):
     typed = "energy-svd:published=true", "fast-item-knn:k=9", "surprise.KNNBasic", plugin("mine"), "cross-mf"
     run(*typed, data=ratings, out="run")
@@ -65,6 +66,7 @@ def test_no_family_wins_a_slice_over_a_missing_row():
     assert set(results.family_slices["winner"]) == {"no claim"}
 
 
+@pytest.mark.slow
 def test_the_conditions_are_of_the_most_data_but_for_the_least():
     data = [make_ratings(200, seed=seed) for seed in (0, 1)]
     results = run_here("als", "fast-item-knn", data=data, split="random", train_share="0.3/0.6/1", seeds=1)

@@ -45,6 +45,7 @@ def test_the_best_floor_stands_beside_the_best_sellers(shop):
     )
 
 
+@pytest.mark.slow
 def test_the_marked_items_are_the_hits_and_the_history_is_the_past(shop):
     results = run_here(EASE, data=shop, implicit=True, at=CUT, top=3, out="out")
     facts, hidden = results.record.splits[0], results.record.hidden[0]
@@ -67,6 +68,7 @@ def test_a_file_without_a_header_gives_no_id_away(shop):
 
 
 @pytest.mark.parametrize("names", ["Description", "products.csv"])
+@pytest.mark.slow
 def test_lists_are_shown_by_name_and_the_winner_keeps_the_names(shop, names):
     shop["Description"] = "Mug <" + shop["StockCode"].str.upper() + ">"
     shop.to_csv("log.csv", index=False)

@@ -34,6 +34,7 @@ def test_users_text_stays_text_and_the_report_is_rebuilt_without_the_code(folder
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
+@pytest.mark.slow
 def test_the_page_works_in_chromium(folder):
     playwright = pytest.importorskip("playwright.sync_api")
     address, requests, faults = (folder / "report.html").resolve().as_uri(), [], []

@@ -56,6 +56,7 @@ def test_a_full_disk_leaves_the_earlier_run_whole(results, monkeypatch):
     assert contents("out") == before
 
 
+@pytest.mark.slow
 def test_a_stop_while_files_move_in_leaves_no_result_and_blocks_nothing(results, monkeypatch):
     def stop_at_timing(self, target, move=Path.replace):
         if self.name == "timing.csv":

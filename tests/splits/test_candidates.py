@@ -43,6 +43,7 @@ def ndcg(listed, good):
 
 @pytest.mark.parametrize("barred", [(), ("i0", "i4")])
 @pytest.mark.parametrize("kind", candidate_kinds())
+@pytest.mark.slow
 def test_lists_and_scores_are_those_of_a_plain_statement(kind, barred):
     frame = make_log(events=900)
     past, future = frame[frame["timestamp"] < CUT], frame[frame["timestamp"] >= CUT]
