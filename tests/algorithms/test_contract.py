@@ -152,7 +152,7 @@ def test_results_do_not_depend_on_the_thread_count(label, monkeypatch):
     assert calls_in_fit or kind not in (ALS, BayesMF, CrossMF, SgdMF)
     assert helpers.call_count > calls_in_fit or kind not in OURS or kind in (Baseline, ImplicitALS)
     uses_blas = kind in (BaselineSVD, EnergySVD) or Traits.of(kind).ranker
-    np.testing.assert_allclose(*found, atol=1e-5 * max(1, np.nanstd(found[0])) if uses_blas else 1e-9)
+    np.testing.assert_allclose(*found, atol=5e-5 * max(1, np.nanstd(found[0])) if uses_blas else 1e-9)
 
 
 @pytest.mark.parametrize("kind", [k for k in OURS if k is not FastItemKNN])

@@ -85,7 +85,8 @@ def test_a_reason_is_one_of_the_users_own_items(name):
     assert len(told) > 500 and {*zip(told["user"], told["why"], strict=True)} <= {
         *zip(LOG["user"], LOG["item"], strict=True)
     }
-    assert set(model.recommend_for(["i3", "i6"], why=True)["why"].dropna()) == {"i3", "i6"}
+    of_two_tastes = ["i3", "i4"]
+    assert set(model.recommend_for(of_two_tastes, top=30, why=True)["why"].dropna()) == set(of_two_tastes)
 
 
 @pytest.mark.parametrize("name", ALL)
