@@ -14,8 +14,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 import bench
+from bench.core.algorithm import take_recorded
 from bench.core.answers import ask_predictions
 from bench.core.machine import hardware
+from bench.core.parameters import parameters_of
 from bench.data.assemble import sample_users
 from bench.data.load import card_of, published_pair
 from bench.data.read_options import ReadOptions
@@ -28,7 +30,6 @@ from bench.plugins.catalog import Catalog
 from bench.plugins.resolution import resolve
 from bench.splits.protocol import Protocol
 from bench.splits.split import Split
-from bench.toolkit.item_graph import GraphSettings
 from bench.toolkit.lists import top_items
 from benchmarks import peer_models as peers
 from benchmarks import peer_rankers as rankers
@@ -170,8 +171,9 @@ def best_of_grid(race: Race, train: bench.Ratings) -> dict[str, Any]:
 def with_own_choice(typed: str, train: bench.Ratings) -> str:
     """With what its own search finds typed as well. Runs in a process of its own."""
     fit, _ = ours(train, train, typed)
-    found = fit().chosen
-    return ",".join([typed, *(f"{name}={found[name]}" for name in GraphSettings._fields)])
+    model = fit()
+    chosen = [f"{name}={value}" for name, value in take_recorded(model).items() if name in parameters_of(type(model))]
+    return ",".join([typed, *chosen])
 
 
 def main(words: list[str]) -> None:
