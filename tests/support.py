@@ -1,6 +1,7 @@
 """Helpers that several test files share."""
 
 import io
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -13,6 +14,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 import psutil
+import pytest
 
 import bench
 from bench import Ratings
@@ -200,3 +202,13 @@ def make_log(users=60, items=30, events=1500, seed=0, days=100):
     item = np.where(rng.random(events) < 0.7, item - item % 3 + user % 3, item)
     columns = {"user": [f"u{n}" for n in user], "item": [f"i{n}" for n in item], "rating": rng.integers(1, 6, events)}
     return pd.DataFrame(columns | {"timestamp": START + 86_400 * day})
+
+
+def assert_fits_an_article(latex):
+    """It skips the rest of the test where there is no pdflatex."""
+    if not shutil.which("pdflatex"):
+        pytest.skip("pdflatex is not installed")
+    write("p.tex", rf"\documentclass{{article}}\begin{{document}}{latex}\end{{document}}")
+    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "p.tex"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0 and "Overfull" not in done.stdout and "too large" not in done.stdout, done.stdout

@@ -130,19 +130,3 @@ def tabular(headers: list[list[str]], rows: list[list[str]], alignments: str) ->
 
 def latex_text(text: str) -> str:
     return printable(text).translate(str.maketrans(_LATEX | _GREEK))
-
-
-def latex_lines(text: str, width: int, alignment: str) -> str:
-    """A cell of text, in lines of about this many characters. They break after a space or a sign."""
-    lines = [""]
-    for piece in re.split(r"(?<=[ :,=+-])", text):
-        if lines[-1] and len(lines[-1] + piece.rstrip()) > width:
-            lines.append("")
-        lines[-1] += piece
-    return latex_text(text) if len(lines) == 1 else stacked([latex_text(line.strip()) for line in lines], alignment)
-
-
-def stacked(lines: list[str], alignment: str) -> str:
-    """One cell, of lines that are LaTeX already."""
-    body = r"\\".join(lines)
-    return rf"\begin{{tabular}}[t]{{@{{}}{alignment}@{{}}}}{body}\end{{tabular}}"

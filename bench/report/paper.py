@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import groupby
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,31 +10,12 @@ from bench.metrics.metric import Metric
 from bench.metrics.statistics import LEVEL
 from bench.report import formats
 from bench.report.leaderboard import heading, published_label, title
+from bench.report.paper_layout import Cell, Column, floats
 from bench.results.board import Board
 from bench.results.findings import finding_of
 
 _SECOND_METRICS = {"predictions": ("rmse", "mae"), "lists": ("ndcg", "recall")}
 _ORDERS = ("score", "typed")
-_MOST_COLUMNS = 6  # side by side; more go below them
-_MOST_WIDE_COLUMNS = 4  # with the spread beside the score
-# In lines and characters of the table's type, on a page of LaTeX's `article`.
-_PAGE_LINES, _CAPTION_WIDTH = 54, 55
-_PAGE_WIDTH, _PADDING, _WIDEST_HEADING = 73, 2, 9
-
-
-class _Cell(NamedTuple):
-    score: str = ""  # or why there is none
-    spread: str = ""
-    is_best: bool = False
-    mark: str = ""
-    had_more: bool = False  # to go on than other rows
-
-
-class _Column(NamedTuple):
-    data: str
-    metric: str
-    cells: dict[str, _Cell]
-    is_tested: bool
 
 
 @dataclass
@@ -64,21 +43,21 @@ class PaperTable:
             if metric == board.metric or board.rows_with(metric)
         ]
 
-    def _column(self, board: Board, metric: Metric) -> _Column:
+    def _column(self, board: Board, metric: Metric) -> Column:
         places, is_main = board.decimals(metric), metric == board.metric
         scores = {label: board.score(label, metric) for label in board.rows_with(metric)}
         best = f"{min(scores.values(), key=metric.loss, default=0):.{places}f}"
         judged = board.judged_by(metric) if metric.judges else None
-        cells = {label: _Cell("" if label in board.finished else board.status(label)) for label in board.labels}
+        cells = {label: Cell("" if label in board.finished else board.status(label)) for label in board.labels}
         for label, score in scores.items():
             text, by_split = f"{score:.{places}f}", board.split_scores(label, metric)
             spread = f"{np.std(by_split, ddof=1):.{places}f}" if len(by_split) > 1 else ""
             is_best = judged is not None and judged.has_winner and text == best
             mark = self._mark(judged, label) if judged else ""
-            cells[label] = _Cell(text, spread, is_best, mark, is_main and label in board.further_inputs)
+            cells[label] = Cell(text, spread, is_best, mark, is_main and label in board.further_inputs)
         if is_main:
-            cells |= {published_label(name): _Cell(f"{score:g}") for name, score in board.data.published.items()}
-        return _Column(title(board), heading(board, metric), cells, is_tested=bool(judged and self._reference(judged)))
+            cells |= {published_label(name): Cell(f"{score:g}") for name, score in board.data.published.items()}
+        return Column(title(board), heading(board, metric), cells, is_tested=bool(judged and self._reference(judged)))
 
     def _reference(self, board: Board) -> str | None:
         """The row that this board's marks test against, if it has one and there are others."""
@@ -148,55 +127,14 @@ class PaperTable:
         ]
 
     def latex(self) -> str:
-        """It needs no package. What one page cannot hold goes on in a further float."""
-        caption = self.caption()
-        pages: list[list[str]] = [[]]
-        lines = len(caption) / _CAPTION_WIDTH
-        for columns in _side_by_side(self.columns):
-            height = _height(columns)
-            if pages[-1] and lines + height > _PAGE_LINES:
-                pages.append([])
-                lines = 0
-            pages[-1].append(self._tabular(columns))
-            lines += height
-        caption = formats.latex_text(caption).replace("--", "-{}-")  # a flag is no dash
-        first = _float(rf"\caption{{{caption}}}", pages[0])
-        return "\n".join([first, *(_float(r"\tablename~\thetable, continued\par", page) for page in pages[1:])])
-
-    def _tabular(self, columns: list[_Column]) -> str:
-        spreads_go_below = len(columns) > _MOST_WIDE_COLUMNS
-        widths = [_width(column, with_spread=not spreads_go_below) for column in columns]
-        label_width = _PAGE_WIDTH - sum(widths)
-        groups = []
-        for name in dict.fromkeys(column.data for column in columns):
-            own = [width for width, column in zip(widths, columns, strict=True) if column.data == name]
-            groups.append(rf"\multicolumn{{{len(own)}}}{{c}}{{{formats.latex_lines(name, sum(own), 'c')}}}")
-        metrics = [formats.latex_lines(column.metric, _WIDEST_HEADING, "c") for column in columns]
-        rows = []
-        for label in self.labels:
-            if not any(label in column.cells for column in columns):
-                continue
-            cells = [column.cells.get(label, _Cell()) for column in columns]
-            rows.append(
-                [self._latex_label(label, label_width), *(_latex_cell(cell, spreads_go_below) for cell in cells)]
-            )
-        return formats.tabular([["", *groups], ["Algorithm", *metrics]], rows, "l" + "c" * len(columns))
-
-    def _latex_label(self, label: str, width: int) -> str:
-        """A grid's rows have its parameters after the label."""
-        in_latex, name = self.boards[0].record.manifest.latex_labels, label.partition(":")[0]
-        if label in in_latex:
-            return in_latex[label]
-        if name in in_latex:
-            return in_latex[name] + formats.latex_text(label[len(name) :])
-        return formats.latex_lines(label, width, "l")
+        return floats(self.columns, self.labels, self.boards[0].record.manifest.latex_labels, self.caption())
 
     def markdown(self) -> str:
         header = ["Algorithm", *(formats.markdown_text(f"{column.data}: {column.metric}") for column in self.columns)]
         rows = [
             [
                 formats.markdown_text(label),
-                *(_markdown_cell(column.cells.get(label, _Cell())) for column in self.columns),
+                *(_markdown_cell(column.cells.get(label, Cell())) for column in self.columns),
             ]
             for label in self.labels
         ]
@@ -206,34 +144,6 @@ class PaperTable:
 
 def _is_ranking_floor(board: Board, label: str) -> bool:
     return label in board.jobs and board.jobs[label][0].role == "ranking floor"
-
-
-def _side_by_side(columns: list[_Column]) -> list[list[_Column]]:
-    """A data set's columns stay together where they can."""
-    parts: list[list[_Column]] = [[]]
-    for _, group in groupby(columns, key=lambda column: column.data):
-        own = list(group)
-        for piece in (own[first : first + _MOST_COLUMNS] for first in range(0, len(own), _MOST_COLUMNS)):
-            if len(parts[-1]) + len(piece) > _MOST_COLUMNS:
-                parts.append([])
-            parts[-1] += piece
-    return parts
-
-
-def _float(title: str, tabulars: list[str]) -> str:
-    opening = [r"\begin{table}", r"\centering\footnotesize\setlength{\tabcolsep}{4pt}", title, r"\smallskip"]
-    return "\n".join([*opening, "\n\n\\medskip\n".join(tabulars), r"\end{table}"]) + "\n"
-
-
-def _height(columns: list[_Column]) -> int:
-    """In lines, allowing two for each row and four for the head."""
-    return 4 + 2 * len({label for column in columns for label in column.cells})
-
-
-def _width(column: _Column, with_spread: bool) -> int:
-    texts = [column.metric[:_WIDEST_HEADING]]
-    texts += [f"{cell.score}±{cell.spread}" if with_spread else cell.score for cell in column.cells.values()]
-    return _PADDING + max(map(len, texts))
 
 
 def _shown_metrics(boards: list[Board], show: str | Sequence[str] | None) -> Callable[[Board], list[Metric]]:
@@ -273,19 +183,7 @@ def _protocol(board: Board) -> str:
     return f"{words}; lists from {board.candidates_in_words}{hits}"
 
 
-def _latex_cell(cell: _Cell, spread_goes_below: bool) -> str:
-    if not cell.score:
-        return "--"
-    score = rf"\textbf{{{cell.score}}}" if cell.is_best else cell.score
-    signs = (f"^{{{cell.mark}}}" if cell.mark else "") + (r"_{\dagger}" if cell.had_more else "")
-    marks = rf"\rlap{{${signs}$}}" if signs else ""
-    if not cell.spread:
-        return score + marks
-    spread = rf"{{\scriptsize$\pm${cell.spread}}}"
-    return formats.stacked([score + marks, spread], "c") if spread_goes_below else rf"{score}\,{spread}{marks}"
-
-
-def _markdown_cell(cell: _Cell) -> str:
+def _markdown_cell(cell: Cell) -> str:
     parts = (
         f"**{cell.score}**" if cell.is_best else cell.score,
         cell.spread and f"± {cell.spread}",

@@ -1,13 +1,24 @@
 """From an experiment file, and predictions that were made outside, to a paper's table."""
 
-import shutil
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from support import ROOT, cli, make_interactions, make_ratings, notes, plugin, rows, run, run_here, write
+from support import (
+    ROOT,
+    assert_fits_an_article,
+    cli,
+    make_interactions,
+    make_ratings,
+    notes,
+    plugin,
+    rows,
+    run,
+    run_here,
+    write,
+)
 
 import bench
 from bench.experiment.plan import read_plan
@@ -191,13 +202,7 @@ def test_the_table_has_its_marks_and_compiles():
     }
     assert lines["als"].count("(+)") == 4 and lines["als"].count("**") == 8 and "(" not in lines["baseline"]
     assert "±" in lines["als"] and "3 folds" in results.latex()
-    if not shutil.which("pdflatex"):
-        pytest.skip("pdflatex is not installed")
-    write("p.tex", rf"\documentclass{{article}}\begin{{document}}{results.latex('baseline')}\end{{document}}")
-    done = subprocess.run(
-        ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "p.tex"], capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout
+    assert_fits_an_article(results.latex("baseline"))
 
 
 def test_slices_are_the_scores_of_their_ratings_and_say_where_the_winner_changes():

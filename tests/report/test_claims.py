@@ -178,6 +178,8 @@ def test_the_table_marks_a_plug_in_that_had_more_to_go_on(ratings):
 def test_a_win_by_a_row_that_searched_over_one_that_did_not_says_so():
     verdict = run_here("ease", "implicit.CosineRecommender:K=2", data=make_interactions()).verdict
     assert "ease chose its settings on validation data, and implicit.CosineRecommender:K=2 did not" in verdict
+    verdict = run_here("pure-svd", "ease", "implicit.CosineRecommender:K=2", data=make_interactions()).verdict
+    assert "ease and pure-svd chose their settings on validation data" in verdict
 
 
 def test_published_scores_are_in_the_table(csv):

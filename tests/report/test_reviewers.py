@@ -1,8 +1,6 @@
 """What a reviewer asks for: more than accuracy, less data, other data sets, and the table as it should look."""
 
 import re
-import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +8,21 @@ import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.metrics.pairwise import cosine_distances
-from support import cli, make_interactions, make_log, make_ratings, rows, run_here, triples, write
+from support import (
+    assert_fits_an_article,
+    cli,
+    make_interactions,
+    make_log,
+    make_ratings,
+    rows,
+    run_here,
+    triples,
+    write,
+)
 
 import bench
 from bench.metrics.statistics import Difference, p_of_champion
+from bench.report.paper_layout import Cell, Column, floats
 from bench.results.stored import lists_table
 from bench.splits.protocol import Protocol, split_kinds
 
@@ -128,8 +137,9 @@ def test_the_table_as_a_paper_wants_it():
     assert cli("run", "e.toml", "--seeds", 1, "--out", "out").status == 0
     table = cli("report", "out", "--latex", "--order", "typed", "--against", "Ours").out
     lines = [line for line in table.splitlines() if re.match(r"\S.* & ", line)][1:]
-    labels = [re.sub(r"\\(begin|end){tabular}(\[t]{@{}l@{}})?|\\\\| ", "", line.split(" & ")[0]) for line in lines]
-    assert labels == ["Ours($k{=}1$)", r"EASE,$\lambda$chosen", KNN, "popularity"]
+    ease = r"\begin{tabular}[t]{@{}l@{}}EASE, $\lambda$\\chosen\end{tabular}"
+    knn = r"\begin{tabular}[t]{@{}l@{}}ranking-knn:\\k=9,\\popularity=\\0.3\end{tabular}"
+    assert [line.split(" & ")[0] for line in lines] == ["Ours ($k{=}1$)", ease, knn, "popularity"]
     assert table.count(r"\hline") == 3 and lines[1].count("^{+}") == 6
     assert "Only one seed" in table and "seeds 3" not in table
     shown = cli("report", "out", "--markdown", "--show", "ndcg,gini").out
@@ -139,10 +149,7 @@ def test_the_table_as_a_paper_wants_it():
     assert "less Ours's" in Path("out/report.md").read_text() and "With Ours, " in Path("out/report.md").read_text()
     chosen = pd.read_csv("out/chosen.csv").query("parameter == 'regularisation' and data == '0.csv'")
     assert chosen["fold"].tolist() == [1, 2]
-    if shutil.which("pdflatex"):
-        write("p.tex", rf"\documentclass{{article}}\begin{{document}}{table}\end{{document}}")
-        done = subprocess.run(["pdflatex", "-halt-on-error", "p.tex"], capture_output=True, text=True)
-        assert done.returncode == 0 and "Overfull" not in done.stdout, done.stdout
+    assert_fits_an_article(table)
 
 
 @pytest.mark.slow
@@ -162,10 +169,7 @@ def test_a_tall_table_goes_on_in_a_further_float_and_has_no_empty_column():
     table = bench.run("e.toml").latex(show="ndcg,novelty,gini,tail_share,diversity")
     assert table.count("Diversity@10") == 1 and table.count("Gini@10") == 3
     assert table.count(r"\caption") == 1 and "continued" in table
-    if shutil.which("pdflatex"):
-        write("p.tex", rf"\documentclass{{article}}\begin{{document}}{table}\end{{document}}")
-        done = subprocess.run(["pdflatex", "-halt-on-error", "p.tex"], capture_output=True, text=True)
-        assert done.returncode == 0 and not re.search("Overfull|too large", done.stdout), done.stdout
+    assert_fits_an_article(table)
 
 
 def test_users_are_halved_where_most_have_the_longest_profile():
@@ -173,3 +177,21 @@ def test_users_are_halved_where_most_have_the_longest_profile():
     rows = [(user, item) for user in range(60) for item in rng.choice(50, 20 if user > 14 else 10, replace=False)]
     slices = bench.run("popularity", data=pd.DataFrame(rows, columns=["user", "item"])).slices.set_index("slice")
     assert slices.loc[["light users", "heavy users"], "users"].tolist() == [15, 45]
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "n_columns", "n_floats"), [(1, 1, 1), (40, 2, 1), (70, 4, 2), (40, 6, 2), (30, 13, 4)]
+)
+def test_each_score_stands_once_however_many_pages_the_table_takes(n_rows, n_columns, n_floats):
+    labels = [f"row {n}" for n in range(n_rows)]
+    columns = [
+        Column(
+            f"set {c // 2}", "nDCG@10", {label: Cell(f"0.{c:02}{r:02}", "0.5") for r, label in enumerate(labels)}, True
+        )
+        for c in range(n_columns)
+    ]
+    table = floats(columns, labels, {}, "A caption of some length. " * 12)
+    scores = [cell.score for column in columns for cell in column.cells.values()]
+    assert sorted(re.findall(r"0\.\d{4}", table)) == sorted(scores)
+    assert table.count(r"\begin{table}") == n_floats
+    assert_fits_an_article(table)
