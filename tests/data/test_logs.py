@@ -93,7 +93,7 @@ def test_a_file_that_is_cut_anywhere_gives_the_same_ratings(rows, cuts, header):
     [
         (HEADER + "a,x,1\n", HEADER + "a,y,2\n\na,z,good\n", r"b.csv in log\S*, line 4: 'good'"),
         (HEADER + "a,x,1\n", HEADER + "a,y\n", r"b.csv in log\S*, line 2: 2 cells"),
-        (HEADER + "a,x,1\n", gzip.compress(HEADER.encode())[:-9], r"b.csv in log\S* is damaged"),
+        (HEADER + "a,x,1\n", gzip.compress(HEADER.encode(), mtime=0)[:-9], r"b.csv in log\S* is damaged"),
         (HEADER + "a,x,1\n", "item,price\nx,3\n", "b.csv .* not the same table as .*a.csv.* no column 'user'"),
         (HEADER + "a,x,1\n", "a,y,2\n", "b.csv .* not the same table"),
         ("user,item\na,x\n", HEADER + "a,y,2\n", "b.csv .* only it has the column 'rating'"),

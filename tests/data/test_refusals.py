@@ -43,7 +43,7 @@ def load(content, **options):
         ("1,2,five\n1,3,4\n", {}, "line 1: 'five' is neither"),
         (HEADER + "a,x,4\n", {"columns": "user,iten,rating"}, "did you mean 'item'"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 4, {}, "r.csv"),
-        (gzip.compress(MANY.encode())[:-20], {}, "damaged or cut short"),
+        (gzip.compress(MANY.encode(), mtime=0)[:-20], {}, "damaged or cut short"),
         ("user,x,y,z\na,1,,2\na,3,4,\n", {}, "repeats a row label"),
     ],
 )
