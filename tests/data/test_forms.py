@@ -171,6 +171,17 @@ def test_the_first_accent_may_come_late(encoding):
     assert "José" in bench.load("data").user_ids.tolist()
 
 
+@pytest.mark.parametrize("start", ["ann,item1,3", "12345,67890,3.5", "17850,WHITE HANGING HEART,6"])
+def test_an_accent_beyond_what_shows_the_encoding_is_never_misread(start, monkeypatch):
+    monkeypatch.setattr(text, "_SHOWS_ENCODING", 2**12)
+    lines = "".join(f"{n}{start}\n" for n in range(1000)) + "José,item1,4\n"
+    Path("data").write_text(lines, "utf-8")
+    assert "José" in bench.load("data").user_ids.tolist()
+    Path("data").write_text(lines, "cp1252")
+    with pytest.raises(bench.BenchError, match="not in one encoding throughout.*save it as UTF-8"):
+        bench.load("data")
+
+
 @pytest.mark.parametrize(
     "times",
     [

@@ -21,7 +21,7 @@ from bench.data.readers.table import HEAD_ROWS, Batch, Row, Table, read_ahead
 
 _BLOCK = 2**23
 _HEAD_LINES = 10 * HEAD_ROWS  # some are empty, and a cell may span several
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _SHOWS_ENCODING = 2**26  # bytes
 _UNIT_SEPARATOR = "\x1f"  # stands in for "::", as parsers take a single character
 _FORMS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", _UNIT_SEPARATOR: "::", " ": "spaces"}
@@ -53,6 +53,8 @@ def decoded(file: OpenFile, is_by_line: bool = True) -> tuple[IO[str], Survey]:
     encoding = chardet.detect(start, include_encodings=_ENCODINGS, max_bytes=_SHOWS_ENCODING)["encoding"]
     if encoding is None:
         raise BenchError(f"{file.name} is not text, JSON, Excel, Parquet or a sparse matrix")
+    if encoding == "ascii":  # accents may come later, and UTF-8 refuses those that it would misread
+        encoding = "utf-8"
     file.stream.seek(0)
     return file.closer.enter_context(io.TextIOWrapper(file.stream, encoding)), found
 
@@ -215,4 +217,4 @@ class _Text:
         return Batch(columns, lambda index: rows[index].line)
 
 
-TEXT = FileFormat(lambda file: True, _table, damage=(UnicodeError,), turn=2)
+TEXT = FileFormat(lambda file: True, _table, turn=2)

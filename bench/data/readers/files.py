@@ -129,6 +129,8 @@ def _naming_damage(name: str) -> Iterator[None]:
     damage = [kind for candidate in file_formats() for kind in candidate.damage]
     try:
         yield
+    except UnicodeError:
+        raise BenchError(f"{name} is not in one encoding throughout, or is damaged; save it as UTF-8") from None
     except (*damage, pa.ArrowException) as error:
         raise BenchError(f"{name} is damaged or cut short: {one_line(str(error))}") from None
     except OSError as error:
