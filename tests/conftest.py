@@ -5,6 +5,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 from support import make_ratings
 
+from bench.core.machine import RESTING_BLAS
+
 settings.register_profile(
     "quick", max_examples=60, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -39,5 +41,7 @@ def csv(ratings):
 
 
 def pytest_configure():
+    # xdist's workers inherit these. Otherwise each one's idle threads spin on the cores that the others need.
+    os.environ.update(RESTING_BLAS, OMP_WAIT_POLICY="PASSIVE")
     if folder := os.environ.get("BENCH_DATA_DIR"):  # tests change the working directory
         os.environ["BENCH_DATA_DIR"] = str(Path(folder).resolve())

@@ -53,6 +53,7 @@ NEEDS = {
     "history_trend": {"history": 1},
 }
 ONLY_SPEED = {("interpolated-knn", "memory_mb")}
+SHORT_FIT = {"epochs": 3, "hidden": 16}  # with one design typed, sequence-mf trains no other
 CONTEXT = parameters_of(ProfileRanker).keys()
 
 test_every_built_in_passes_the_checks = checks()
@@ -144,7 +145,7 @@ def test_results_do_not_depend_on_the_thread_count(label, monkeypatch):
     monkeypatch.setattr(threads, "_pool", helpers)
     for count in (1, 3):
         monkeypatch.setenv("BENCH_THREADS", str(count))
-        model = kind(epochs=3) if "epochs" in parameters_of(kind) else kind()
+        model = kind(**{name: value for name, value in SHORT_FIT.items() if name in parameters_of(kind)})
         with threadpool_limits(count):
             model.fit(ratings)
             calls_in_fit = helpers.call_count

@@ -43,7 +43,7 @@ def test_verdicts_follow_the_figures():
 
 @pytest.mark.slow
 def test_topors_figures_are_reproduced_and_his_conclusion_is_not(real_data):
-    assert cli("study", "topor", "--out", "out").status == 0
+    assert cli("study", "topor", "--samples", 8, "--out", "out").status == 0
     verdicts = pd.read_csv("out/claims.csv").set_index("claim")["verdict"]
     figures = [
         "Rank at 90% energy",
