@@ -17,6 +17,7 @@ LEVEL = 0.05
 _SCREENING = 0.002  # the part of that which goes to ruling out a group's weaker rows
 _FREEDOM_OF_ITEMS = 1 / 3  # what items add is far from normal, and with few of them a plain t is too bold
 _RESAMPLES = 2000
+_FLAT_PIVOT = 4.6  # for a resample with no spread, as when it has no hit. One hit then gets Poisson's exact bound
 _BLOCK_CELLS = 2**22
 _SMALLEST_P = 1e-100  # that the search for one goes down to
 
@@ -39,7 +40,7 @@ def intervals(totals: np.ndarray, counts: np.ndarray, seed: int = 0) -> np.ndarr
         gap, square, mixed, size, size_square = np.split(weights @ terms, [width, 2 * width, 3 * width, -1], axis=1)
         shift = gap / size
         spread = np.sqrt(np.maximum(square - 2 * shift * mixed + shift**2 * size_square, 0))
-        pivots.append(np.divide(gap, spread, out=np.zeros_like(gap), where=spread > 1e-6 * np.sqrt(square)))
+        pivots.append(np.divide(gap, spread, out=_FLAT_PIVOT * np.sign(gap), where=spread > 1e-6 * np.sqrt(square)))
     error = np.sqrt((gaps**2).sum(axis=0)) / counts.sum()
     quantiles = np.quantile(np.vstack(pivots), [1 - LEVEL / 2, LEVEL / 2], axis=0)
     return np.maximum(estimate - error * quantiles, 0)

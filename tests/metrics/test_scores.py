@@ -24,6 +24,13 @@ def population(rng, users, algorithms=1):
     return levels * rng.chisquare(counts[:, None], (users, algorithms)), counts
 
 
+@pytest.mark.parametrize("hits", range(1, 7))
+def test_the_interval_of_a_few_hits_reaches_about_poissons_exact_bound(hits):
+    totals = (np.arange(600) < hits).astype(float)
+    high = 600 * intervals(totals[:, None], np.ones(600))[1, 0]
+    assert 0.85 < high / stats.gamma.ppf(0.975, hits + 1) < 1.35
+
+
 @pytest.mark.slow
 def test_intervals_cover_about_95_percent():
     rng = np.random.default_rng(0)
